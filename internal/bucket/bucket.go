@@ -1,0 +1,143 @@
+// Package bucket is slipway's access to S3 and the stores that imitate it.
+package bucket
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"github.com/aws/smithy-go"
+
+	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/settings"
+)
+
+const defaultRegion = "us-east-1"
+
+var (
+	// ErrNotFound means that the store answered that there is no such object or bucket.
+	ErrNotFound = errors.New("not found")
+	// ErrConflict means that a conditional write lost to another writer.
+	ErrConflict = errors.New("changed by another writer")
+)
+
+// Bucket is one bucket of one store.
+type Bucket struct {
+	Name   string
+	client *s3.Client
+}
+
+// Open prepares a client from s and the AWS_* variables. It makes no request.
+func Open(ctx context.Context, s settings.Bucket) (*Bucket, error) {
+	cfg, err := config.LoadDefaultConfig(ctx,
+		config.WithRegion(s.Region),
+		config.WithDefaultRegion(defaultRegion),
+		config.WithHTTPClient(awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
+			t.MaxIdleConns, t.MaxIdleConnsPerHost = 256, 256
+			t.ResponseHeaderTimeout = 2 * time.Minute
+		})),
+	)
+	if err != nil {
+		return nil, fault.Input("reading the AWS configuration: %w", err)
+	}
+	client := s3.NewFromConfig(cfg, func(o *s3.Options) {
+		if s.Endpoint != "" {
+			o.BaseEndpoint = &s.Endpoint
+		}
+		o.UsePathStyle = PathStyle(s)
+		// Many stores mishandle the SDK's trailing checksums.
+		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
+		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
+		o.ContinueHeaderThresholdBytes = -1
+		o.Retryer = retry.NewStandard(func(r *retry.StandardOptions) {
+			r.MaxAttempts, r.MaxBackoff, r.RateLimiter = 5, 4*time.Second, ratelimit.None
+			r.Retryables = append(r.Retryables, retry.RetryableHTTPStatusCode{Codes: map[int]struct{}{http.StatusTooManyRequests: {}}})
+		})
+	})
+	return &Bucket{Name: s.Name, client: client}, nil
+}
+
+// PathStyle reports whether requests name the bucket in the path, not the host.
+func PathStyle(s settings.Bucket) bool {
+	if s.Addressing == "path" || s.Addressing == "virtual" {
+		return s.Addressing == "path"
+	}
+	u, err := url.Parse(cmp.Or(s.Endpoint, os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL")))
+	if err != nil || u.Host == "" {
+		return false
+	}
+	for _, domain := range []string{".amazonaws.com", ".cwobject.com", ".cwlota.com"} {
+		if strings.HasSuffix("."+u.Hostname(), domain) {
+			return false
+		}
+	}
+	return true
+}
+
+// Ensure creates the bucket if the store says that it is missing.
+func (b *Bucket) Ensure(ctx context.Context) error {
+	_, err := b.client.HeadBucket(ctx, &s3.HeadBucketInput{Bucket: &b.Name})
+	switch status(err) {
+	case http.StatusForbidden: // a credential may write objects without being allowed to ask
+		return nil
+	case http.StatusNotFound:
+	default:
+		return b.explain("finding", "", err)
+	}
+	in := &s3.CreateBucketInput{Bucket: &b.Name}
+	if region := b.client.Options().Region; region != defaultRegion && region != "auto" {
+		in.CreateBucketConfiguration = &types.CreateBucketConfiguration{LocationConstraint: types.BucketLocationConstraint(region)}
+	}
+	if _, err = b.client.CreateBucket(ctx, in); status(err) == http.StatusConflict {
+		return nil
+	}
+	return b.explain("creating", "", err)
+}
+
+func status(err error) int {
+	if response, ok := errors.AsType[*awshttp.ResponseError](err); ok {
+		return response.HTTPStatusCode()
+	}
+	return 0
+}
+
+// explain turns the SDK's error into one sentence of the right class.
+func (b *Bucket) explain(doing, key string, err error) error {
+	if err == nil {
+		return nil
+	}
+	what := fmt.Sprintf("%s s3://%s/%s", doing, b.Name, key)
+	cause := err
+	if api, ok := errors.AsType[smithy.APIError](err); ok {
+		cause = api
+	} else if request, ok := errors.AsType[*url.Error](err); ok {
+		cause = request.Err
+	}
+	switch code := status(err); {
+	case code == http.StatusNotFound:
+		return fmt.Errorf("%s: %w", what, ErrNotFound)
+	case code == http.StatusPreconditionFailed || code == http.StatusConflict:
+		return fault.Transient("%s: %w", what, ErrConflict)
+	case code == http.StatusForbidden || code == http.StatusUnauthorized:
+		return fault.Final("%s: %w; check the credentials and what they may do in this bucket", what, cause)
+	case code >= 300 && code < 500 && code != http.StatusTooManyRequests && code != http.StatusRequestTimeout:
+		return fault.Final("%s: %w; check the bucket's endpoint, region and addressing", what, cause)
+	case code == 0 && strings.Contains(err.Error(), "get identity"):
+		return fault.Final("%s: no credentials were found; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY", what)
+	default:
+		return fault.Transient("%s: %w; check that the store is up", what, cause)
+	}
+}

@@ -1,0 +1,133 @@
+package bucket
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+)
+
+// maxConflicts bounds how often Change loses a race before it gives up.
+const maxConflicts = 50
+
+// Object is an entry of a listing.
+type Object struct {
+	Key      string
+	Size     int64
+	ETag     string
+	Modified time.Time
+}
+
+// Get returns a small object and its ETag, or ErrNotFound.
+func (b *Bucket) Get(ctx context.Context, key string) (data []byte, etag string, err error) {
+	out, err := b.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &b.Name, Key: &key})
+	if err != nil {
+		return nil, "", b.explain("reading", key, err)
+	}
+	defer out.Body.Close()
+	data, err = io.ReadAll(out.Body)
+	return data, aws.ToString(out.ETag), b.explain("reading", key, err)
+}
+
+// Put writes a small object, whatever is there.
+func (b *Bucket) Put(ctx context.Context, key string, data []byte) error {
+	return b.put(ctx, &s3.PutObjectInput{Key: &key}, data)
+}
+
+// PutIf writes a small object if its ETag is still etag or, with no etag, if it
+// does not exist. Otherwise it returns ErrConflict.
+func (b *Bucket) PutIf(ctx context.Context, key string, data []byte, etag string) error {
+	if etag == "" {
+		return b.put(ctx, &s3.PutObjectInput{Key: &key, IfNoneMatch: new("*")}, data)
+	}
+	return b.put(ctx, &s3.PutObjectInput{Key: &key, IfMatch: &etag}, data)
+}
+
+func (b *Bucket) put(ctx context.Context, in *s3.PutObjectInput, data []byte) error {
+	in.Bucket, in.Body = &b.Name, bytes.NewReader(data)
+	_, err := b.client.PutObject(ctx, in)
+	return b.explain("writing", *in.Key, err)
+}
+
+// Change replaces an object by what change makes of it, and starts over if
+// another writer got in between. change gets nil for a missing object, and
+// returns what it got to leave the object alone.
+func (b *Bucket) Change(ctx context.Context, key string, change func(old []byte) ([]byte, error)) error {
+	var sent []byte
+	for attempt := 1; ; attempt++ {
+		old, etag, err := b.Get(ctx, key)
+		if err != nil && !errors.Is(err, ErrNotFound) {
+			return err
+		}
+		if sent != nil && bytes.Equal(old, sent) {
+			return nil // a retried request met its own first attempt
+		}
+		if sent, err = change(old); err != nil || bytes.Equal(old, sent) {
+			return err
+		}
+		if err = b.PutIf(ctx, key, sent, etag); !errors.Is(err, ErrConflict) || attempt == maxConflicts {
+			return err
+		}
+		select {
+		case <-time.After(rand.N(time.Duration(attempt) * 10 * time.Millisecond)):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// Delete removes an object. One that is missing is no error.
+func (b *Bucket) Delete(ctx context.Context, key string) error {
+	_, err := b.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &b.Name, Key: &key})
+	if err = b.explain("deleting", key, err); errors.Is(err, ErrNotFound) {
+		return nil
+	}
+	return err
+}
+
+// List returns every object under prefix, which ends in a slash.
+// A missing bucket has none.
+func (b *Bucket) List(ctx context.Context, prefix string) ([]Object, error) {
+	var objects []Object
+	err := b.pages(ctx, prefix, nil, func(page *s3.ListObjectsV2Output) {
+		for _, o := range page.Contents {
+			objects = append(objects, Object{aws.ToString(o.Key), aws.ToInt64(o.Size), aws.ToString(o.ETag), aws.ToTime(o.LastModified)})
+		}
+	})
+	return objects, err
+}
+
+// Folders returns the names of the folders directly under prefix, which ends in a slash.
+func (b *Bucket) Folders(ctx context.Context, prefix string) ([]string, error) {
+	var names []string
+	err := b.pages(ctx, prefix, new("/"), func(page *s3.ListObjectsV2Output) {
+		for _, p := range page.CommonPrefixes {
+			names = append(names, strings.TrimSuffix(strings.TrimPrefix(aws.ToString(p.Prefix), prefix), "/"))
+		}
+	})
+	return names, err
+}
+
+func (b *Bucket) pages(ctx context.Context, prefix string, delimiter *string, each func(*s3.ListObjectsV2Output)) error {
+	if !strings.HasSuffix(prefix, "/") {
+		return fmt.Errorf("the prefix %q does not end in a slash, so it would match its neighbours", prefix)
+	}
+	pager := s3.NewListObjectsV2Paginator(b.client, &s3.ListObjectsV2Input{Bucket: &b.Name, Prefix: &prefix, Delimiter: delimiter})
+	for pager.HasMorePages() {
+		page, err := pager.NextPage(ctx)
+		if err = b.explain("listing", prefix, err); errors.Is(err, ErrNotFound) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		each(page)
+	}
+	return nil
+}

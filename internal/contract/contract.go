@@ -1,0 +1,93 @@
+// Package contract declares what each step takes and gives. The steps and the
+// generator both read it, so the two cannot drift apart.
+package contract
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+)
+
+// Binaries names every step binary. Each has an image of the same name.
+var Binaries = []string{"manager", "uploader", "templater", "deployer", "stress-checker", "scorer", "gateway"}
+
+// EnvRerun holds the command that starts the failed run again. A step appends
+// it to the message of a failure.
+const EnvRerun = "SLIPWAY_RERUN"
+
+// Keys of the Secrets that the settings name. A step reads each from the
+// environment variable of the same name.
+const (
+	EnvAccessKey  = "AWS_ACCESS_KEY_ID"
+	EnvSecretKey  = "AWS_SECRET_ACCESS_KEY"
+	EnvHubToken   = "HF_TOKEN"
+	EnvAPIKey     = "SLIPWAY_API_KEY"
+	EnvRewardKey  = "SLIPWAY_REWARD_KEY"
+	EnvJudgeKey   = "SLIPWAY_JUDGE_KEY"
+	EnvWebhookURL = "SLIPWAY_WEBHOOK_URL"
+)
+
+// Flag is a string flag that the generator passes to a step.
+type Flag struct {
+	Name, Usage string
+	Env         string // also read from this variable
+}
+
+// CLI returns the flag's definition.
+func (f Flag) CLI() cli.Flag {
+	flag := &cli.StringFlag{Name: f.Name, Usage: f.Usage}
+	if f.Env != "" {
+		flag.EnvVars = []string{f.Env}
+	}
+	return flag
+}
+
+// Get returns the flag's value.
+func (f Flag) Get(c *cli.Context) string { return c.String(f.Name) }
+
+// Step is one way to call a binary.
+type Step struct {
+	Binary  string
+	Command string // the subcommand, if any
+	Flags   []Flag
+	// Parameters and Artifacts are the files that the step writes under Out.
+	Parameters []Parameter
+	Artifacts  []string
+}
+
+// Parameter is a small output that later steps or the workflow's outputs use.
+type Parameter struct {
+	Name    string
+	Default string // for a step that was skipped or wrote nothing
+	Global  bool   // also an output of the workflow
+}
+
+// CLIFlags returns the definitions of the step's flags, followed by more.
+func (s Step) CLIFlags(more ...cli.Flag) []cli.Flag {
+	var flags []cli.Flag
+	for _, f := range s.Flags {
+		flags = append(flags, f.CLI())
+	}
+	return append(flags, more...)
+}
+
+// Args returns the step's arguments for the given values, in declared order.
+// It panics on a flag that the step does not take.
+func (s Step) Args(values map[Flag]string) []string {
+	for f := range values {
+		if !slices.Contains(s.Flags, f) {
+			panic(fmt.Sprintf("%s %s does not take --%s", s.Binary, s.Command, f.Name))
+		}
+	}
+	var args []string
+	if s.Command != "" {
+		args = append(args, s.Command)
+	}
+	for _, f := range s.Flags {
+		if value, ok := values[f]; ok {
+			args = append(args, "--"+f.Name+"="+value)
+		}
+	}
+	return args
+}

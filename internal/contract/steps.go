@@ -1,0 +1,63 @@
+package contract
+
+// Flags.
+var (
+	Settings   = Flag{Name: "settings", Env: "SLIPWAY_SETTINGS", Usage: "read the settings from `FILE`"}
+	ID         = Flag{Name: "id", Usage: "work on the stored submission `ID`"}
+	Out        = Flag{Name: "out", Usage: "write outputs to `DIR`"}
+	RunUID     = Flag{Name: "run-uid", Usage: "the `UID` of the workflow run; by hand, any name that no other run has"}
+	RunName    = Flag{Name: "run-name", Usage: "the `NAME` of the workflow run, if there is one"}
+	Parameters = Flag{Name: "parameters", Env: "SLIPWAY_PARAMETERS", Usage: "the workflow's parameters: `BASE64` of a JSON list of {name, value}"}
+	Failures   = Flag{Name: "failures", Env: "SLIPWAY_FAILURES", Usage: "the run's failed nodes: `BASE64` of Argo's workflow.failures"}
+	Shard      = Flag{Name: "shard", Usage: "copy only share `I/N` of the files, counted from 0, and write no manifest"}
+	From       = Flag{Name: "from", Usage: "read the model under `s3://BUCKET/PREFIX/`"}
+	ToDir      = Flag{Name: "to", Usage: "write the model to `DIR`"}
+	WeightsKey = Flag{Name: "weights", Usage: "the `PREFIX` of a set of weights in the bucket"}
+)
+
+// Output parameters.
+var (
+	SubmissionID = Parameter{Name: "submission_id", Global: true}
+	Endpoint     = Parameter{Name: "endpoint", Global: true}
+	Accelerator  = Parameter{Name: "accelerator"}
+	Vendor       = Parameter{Name: "vendor"}
+	Weights      = Parameter{Name: "weights"}
+	// Unused is a JSON list of the weights that no submission seems to need.
+	Unused = Parameter{Name: "unused", Default: "[]"}
+)
+
+// Artifacts. The Argo UI shows a file inline only by these extensions.
+const (
+	ManifestFile = "manifest.txt"
+	PodLogFile   = "pod-log.txt"
+	EventsFile   = "events.txt"
+	ReportHTML   = "report.html"
+	ReportJSON   = "report.json"
+)
+
+var (
+	runFlags    = []Flag{Settings, RunUID, RunName, Parameters, Out}
+	recordFlags = []Flag{Settings, ID, Out}
+	admitted    = []Parameter{SubmissionID, Accelerator, Vendor, Weights}
+)
+
+// The steps.
+var (
+	Admit    = Step{Binary: "manager", Command: "admit", Flags: runFlags, Parameters: admitted}
+	Resubmit = Step{Binary: "manager", Command: "resubmit", Flags: runFlags, Parameters: admitted}
+	Manage   = Step{Binary: "manager", Command: "manage", Flags: runFlags, Parameters: []Parameter{SubmissionID, Accelerator, Vendor, Weights, Unused}}
+	Collect  = Step{Binary: "manager", Command: "collect", Flags: []Flag{Settings, WeightsKey}}
+	Promote  = Step{Binary: "manager", Command: "promote", Flags: []Flag{Settings, RunUID, RunName, Out}, Parameters: []Parameter{Endpoint}}
+	Settle   = Step{Binary: "manager", Command: "settle", Flags: []Flag{Settings, RunUID, RunName, Failures}}
+
+	// Upload without Shard copies whatever is still missing and writes the
+	// manifest, so it also ends a fan-out.
+	Upload = Step{Binary: "uploader", Flags: []Flag{Settings, ID, Shard}}
+	// Download runs in the serving pod, which has the AWS_* variables but no settings.
+	Download = Step{Binary: "uploader", Command: "download", Flags: []Flag{From, ToDir}}
+
+	Template    = Step{Binary: "templater", Flags: recordFlags, Artifacts: []string{ManifestFile}}
+	Deploy      = Step{Binary: "deployer", Flags: recordFlags, Artifacts: []string{PodLogFile, EventsFile}}
+	StressCheck = Step{Binary: "stress-checker", Flags: recordFlags, Artifacts: []string{ReportHTML, ReportJSON}}
+	Score       = Step{Binary: "scorer", Flags: []Flag{Settings, ID, Out}, Artifacts: []string{ReportHTML, ReportJSON}}
+)

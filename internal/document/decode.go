@@ -1,0 +1,181 @@
+package document
+
+import (
+	"encoding"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/slipway/slipway/internal/fault"
+)
+
+// Defaulter is implemented by types that Decode allocates (list items, map
+// values, pointers) and whose zero value is not their default.
+type Defaulter interface{ SetDefaults() }
+
+// Decode sets what into points to from n, and adds what is wrong to faults.
+// Keys that are absent or null keep the value they have; a list or a map is
+// replaced whole.
+func Decode(n *yaml.Node, into any, faults *fault.List) {
+	decoder{faults}.value(n, reflect.ValueOf(into).Elem(), "", "")
+}
+
+type decoder struct{ *fault.List }
+
+func (d decoder) value(n *yaml.Node, v reflect.Value, path string, tag reflect.StructTag) {
+	n = resolve(n)
+	if isNull(n) {
+		return
+	}
+	if _, ok := v.Addr().Interface().(encoding.TextUnmarshaler); ok {
+		d.scalar(n, v, path, tag)
+		return
+	}
+	switch v.Kind() {
+	case reflect.Pointer:
+		if v.IsNil() {
+			v.Set(fresh(v.Type().Elem()).Addr())
+		}
+		d.value(n, v.Elem(), path, tag)
+	case reflect.Interface:
+		if free := d.free(n, path); free != nil {
+			v.Set(reflect.ValueOf(free))
+		}
+	case reflect.Struct:
+		d.structure(n, v, path)
+	case reflect.Map:
+		v.Set(reflect.MakeMap(v.Type()))
+		for _, e := range d.entries(n, path) {
+			item := fresh(v.Type().Elem())
+			d.value(e.value, item, join(path, e.key), tag)
+			v.SetMapIndex(reflect.ValueOf(e.key).Convert(v.Type().Key()), item)
+		}
+	case reflect.Slice:
+		items := n.Content
+		if n.Kind != yaml.SequenceNode {
+			d.Add(path, "got %s; want a list, such as [a, b]", describe(n))
+			return
+		}
+		v.Set(reflect.MakeSlice(v.Type(), 0, len(items)))
+		for i, child := range items {
+			item := fresh(v.Type().Elem())
+			d.value(child, item, fmt.Sprintf("%s[%d]", path, i), tag)
+			v.Set(reflect.Append(v, item))
+		}
+	default:
+		d.scalar(n, v, path, tag)
+	}
+}
+
+func (d decoder) structure(n *yaml.Node, v reflect.Value, path string) {
+	fields := Fields(v.Type())
+	given := map[string]bool{}
+	for _, e := range d.entries(n, path) {
+		i := slices.IndexFunc(fields, func(f Field) bool { return strings.EqualFold(f.Key, e.key) })
+		switch {
+		case i < 0:
+			d.Add(join(path, clip(e.key)), "unknown key; %s", Suggest(e.key, keys(fields)))
+		case given[fields[i].Key]:
+			d.Add(join(path, e.key), "given twice; keep one")
+		default:
+			f := fields[i]
+			given[f.Key] = true
+			d.value(e.value, v.FieldByIndex(f.Index), join(path, f.Key), f.Tag)
+		}
+	}
+	for _, f := range fields {
+		if n.Kind == yaml.MappingNode && f.Tag.Get("required") != "" && v.FieldByIndex(f.Index).IsZero() {
+			d.Add(join(path, f.Key), "required: %s", f.Tag.Get("doc"))
+		}
+	}
+}
+
+type entry struct {
+	key   string
+	value *yaml.Node
+}
+
+// entries returns a mapping's pairs, with those of its merge key after its own.
+func (d decoder) entries(n *yaml.Node, path string) []entry {
+	if n = resolve(n); n.Kind != yaml.MappingNode {
+		d.Add(path, "got %s; want keys and values, such as {key: value}", describe(n))
+		return nil
+	}
+	var own, merged []entry
+	seen := map[string]bool{}
+	for pair := range slices.Chunk(n.Content, 2) {
+		key, value := strings.TrimSpace(resolve(pair[0]).Value), resolve(pair[1])
+		switch {
+		case pair[0].Tag == "!!merge" && value.Kind == yaml.SequenceNode:
+			for _, source := range value.Content {
+				merged = append(merged, d.entries(source, path)...)
+			}
+		case pair[0].Tag == "!!merge":
+			merged = append(merged, d.entries(value, path)...)
+		case seen[key]:
+			d.Add(join(path, clip(key)), "given twice; keep one")
+		default:
+			seen[key] = true
+			own = append(own, entry{key, value})
+		}
+	}
+	for _, e := range merged {
+		if !seen[e.key] {
+			seen[e.key] = true
+			own = append(own, e)
+		}
+	}
+	return own
+}
+
+// free decodes a value that has no declared type, as encoding/json would.
+func (d decoder) free(n *yaml.Node, path string) any {
+	var value any
+	switch tag := n.ShortTag(); {
+	case n.Kind == yaml.MappingNode:
+		value = new(map[string]any)
+	case n.Kind == yaml.SequenceNode:
+		value = new([]any)
+	case tag == "!!bool":
+		value = new(bool)
+	case tag == "!!int" || tag == "!!float":
+		value = new(float64)
+	default:
+		return n.Value
+	}
+	v := reflect.ValueOf(value).Elem()
+	d.value(n, v, path, "")
+	return v.Interface()
+}
+
+func fresh(t reflect.Type) reflect.Value {
+	p := reflect.New(t)
+	if d, ok := p.Interface().(Defaulter); ok {
+		d.SetDefaults()
+	}
+	return p.Elem()
+}
+
+func join(path, key string) string { return strings.TrimPrefix(path+"."+key, ".") }
+
+func describe(n *yaml.Node) string {
+	switch n.Kind {
+	case yaml.MappingNode:
+		return "keys and values"
+	case yaml.SequenceNode:
+		return "a list"
+	default:
+		return fmt.Sprintf("%q", clip(n.Value))
+	}
+}
+
+// clip keeps a long value from burying the message that quotes it.
+func clip(s string) string {
+	if short := fmt.Sprintf("%.60s", s); short != s {
+		return short + "..."
+	}
+	return s
+}

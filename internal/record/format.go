@@ -1,0 +1,62 @@
+package record
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/slipway/slipway/internal/bucket"
+)
+
+// FormatVersion is the version of the records, runs and aliases that this build writes.
+const FormatVersion = 1
+
+func decode[T any](key string, data []byte) (value T, err error) {
+	var header struct {
+		FormatVersion int `json:"format_version"`
+	}
+	if err = json.Unmarshal(data, &header); err == nil && header.FormatVersion != FormatVersion {
+		return value, fmt.Errorf("%s has format version %d and this slipway reads %d; upgrade slipway", key, header.FormatVersion, FormatVersion)
+	}
+	if err == nil {
+		err = json.Unmarshal(data, &value)
+	}
+	if err != nil {
+		return value, fmt.Errorf("%s is damaged: %w; restore or delete it", key, err)
+	}
+	return value, nil
+}
+
+func encode(value any) ([]byte, error) {
+	var buf bytes.Buffer
+	enc := json.NewEncoder(&buf)
+	enc.SetEscapeHTML(false)
+	enc.SetIndent("", "  ")
+	err := enc.Encode(value)
+	return buf.Bytes(), err
+}
+
+func read[T any](ctx context.Context, b *bucket.Bucket, key string) (value T, err error) {
+	data, _, err := b.Get(ctx, key)
+	if err != nil {
+		return value, err
+	}
+	return decode[T](key, data)
+}
+
+// update changes the object at key. change gets the zero value for a missing one.
+func update[T any](ctx context.Context, b *bucket.Bucket, key string, change func(*T) error) (value T, err error) {
+	err = b.Change(ctx, key, func(old []byte) (_ []byte, err error) {
+		if value = *new(T); old != nil {
+			if value, err = decode[T](key, old); err != nil {
+				return nil, err
+			}
+		}
+		if err := change(&value); err != nil {
+			return nil, err
+		}
+		return encode(value)
+	})
+	return value, err
+}

@@ -1,0 +1,90 @@
+package record
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// Status is where a submission is in its life.
+type Status string
+
+// The statuses. Failed and Torndown are final.
+const (
+	Pending  Status = "pending"
+	Deployed Status = "deployed"
+	Inactive Status = "inactive"
+	Torndown Status = "torndown"
+	Failed   Status = "failed"
+)
+
+// Event is one entry of a record's history: a move, or a note under the same status.
+type Event struct {
+	Time   time.Time `json:"time"`
+	Status Status    `json:"status"`
+	Reason string    `json:"reason"`
+	Run    Run       `json:"run,omitzero"`
+}
+
+// Move gives r the status of e and adds e to its history, if r may go there.
+func (r *Record) Move(e Event) error {
+	next := map[Status][]Status{
+		Pending:  {Deployed, r.Fallback()},
+		Deployed: {Inactive},
+		Inactive: {Pending, Torndown},
+	}
+	if !slices.Contains(next[r.Status], e.Status) {
+		return fmt.Errorf("%s is %s and cannot become %s", r.ID, r.Status, e.Status)
+	}
+	if e.Status == Deployed && (r.Check == nil || !r.Check.Passed) {
+		return fmt.Errorf("%s has not passed its stress check and cannot become %s", r.ID, e.Status)
+	}
+	if e.Status == Pending {
+		r.Check = nil
+	}
+	r.Status, r.Unhealthy, r.KeepUntil = e.Status, "", time.Time{}
+	r.Note(e)
+	return nil
+}
+
+// Note adds e to r's history under the status that r has.
+func (r *Record) Note(e Event) {
+	e.Status, e.Time = r.Status, e.Time.UTC()
+	r.History = append(r.History, e)
+}
+
+// Fallback returns where a pending record goes when its run fails: a redeploy
+// goes back to Inactive, and a first deploy has Failed.
+func (r *Record) Fallback() Status {
+	if _, ok := r.Entered(Deployed); ok {
+		return Inactive
+	}
+	return Failed
+}
+
+// Entered returns r's latest move to the given status.
+func (r *Record) Entered(status Status) (Event, bool) {
+	for i, e := range slices.Backward(r.History) {
+		if e.Status == status && (i == 0 || r.History[i-1].Status != status) {
+			return e, true
+		}
+	}
+	return Event{}, false
+}
+
+// Owner returns the run that last made r pending. No other run may promote or settle it.
+func (r *Record) Owner() Run {
+	e, _ := r.Entered(Pending)
+	return e.Run
+}
+
+// NeedsWeights reports whether r is served, or may be again.
+func (r *Record) NeedsWeights() bool { return r.Status != Failed && r.Status != Torndown }
+
+// RequirePending refuses work for a run that has ended, as `argo retry` would start.
+func (r *Record) RequirePending() error {
+	if r.Status != Pending {
+		return fmt.Errorf("%s is %s, not pending: its run has ended and cannot be resumed", r.ID, r.Status)
+	}
+	return nil
+}

@@ -1,0 +1,89 @@
+package settings
+
+import (
+	"time"
+
+	"github.com/slipway/slipway/internal/fault"
+)
+
+// The values of Workflows.Artifacts.
+const (
+	ArtifactsInBucket  = "bucket"
+	ArtifactsInCluster = "cluster"
+	ArtifactsNone      = "none"
+)
+
+// Workflows says how Argo runs the workflows.
+type Workflows struct {
+	MaxUploads                int               `json:"max_uploads" min:"1" doc:"How many submissions upload at once. The rest queue."`
+	MaxDeploys                int               `json:"max_deploys" min:"1" doc:"How many submissions deploy at once. The rest queue."`
+	Retries                   int               `json:"retries" min:"0" max:"20" doc:"How often a step runs again after an outage or a lost pod."`
+	Deadline                  Duration          `json:"deadline" doc:"The longest that a run may take, queueing included. 0s leaves it to each step's timeout."`
+	KeepSucceeded             Duration          `json:"keep_succeeded" doc:"How long a run that succeeded stays in Argo."`
+	KeepFailed                Duration          `json:"keep_failed" doc:"How long a run that failed stays in Argo, with its pods."`
+	Artifacts                 string            `json:"artifacts" enum:"bucket,cluster,none" doc:"Where Argo keeps reports and logs: slipway's bucket, the cluster's artifact repository, or nowhere."`
+	ServiceAccountAnnotations map[string]string `json:"service_account_annotations,omitempty" doc:"Annotations of the steps' service accounts, as for IRSA."`
+}
+
+func defaultWorkflows() Workflows {
+	return Workflows{MaxUploads: 4, MaxDeploys: 8, Retries: 3, KeepSucceeded: 3 * Day, KeepFailed: 7 * Day, Artifacts: ArtifactsInBucket}
+}
+
+func (w *Workflows) check(faults *fault.List) {
+	checkPositive(faults, "workflows.keep_succeeded", w.KeepSucceeded)
+	checkPositive(faults, "workflows.keep_failed", w.KeepFailed)
+	checkKeys(faults, "workflows.service_account_annotations", w.ServiceAccountAnnotations)
+}
+
+// Steps says what each step's pod gets.
+type Steps struct {
+	Manager       Pod    `json:"manager" doc:"admit, promote, settle and manage, which run on any node."`
+	Uploader      GPUPod `json:"uploader" doc:"upload and upload-amd."`
+	Templater     GPUPod `json:"templater" doc:"template."`
+	Deployer      GPUPod `json:"deployer" doc:"deploy."`
+	StressChecker GPUPod `json:"stress_checker" doc:"stress-check."`
+	Scorer        Pod    `json:"scorer" doc:"score, which runs on any node."`
+}
+
+// Pod is the share of a node that a step gets.
+type Pod struct {
+	CPU     CPU      `json:"cpu" doc:"The CPU request."`
+	Memory  Bytes    `json:"memory" doc:"The memory request and limit."`
+	Timeout Duration `json:"timeout" doc:"The longest that one attempt may run."`
+}
+
+// GPUPod is a Pod that runs on the submission's accelerator.
+type GPUPod struct {
+	Pod
+	GPUs int `json:"gpus" min:"0" max:"64" doc:"GPUs that the step claims. One that holds a GPU can starve the service it waits for."`
+}
+
+func defaultSteps() Steps {
+	small := func(timeout time.Duration) Pod { return Pod{CPU: 100, Memory: 256 * MiB, Timeout: Duration(timeout)} }
+	return Steps{
+		Manager:       Pod{CPU: 100, Memory: GiB, Timeout: Duration(30 * time.Minute)},
+		Uploader:      GPUPod{Pod: Pod{CPU: 2000, Memory: 768 * MiB, Timeout: Duration(6 * time.Hour)}},
+		Templater:     GPUPod{Pod: small(10 * time.Minute)},
+		Deployer:      GPUPod{Pod: small(12 * time.Hour)},
+		StressChecker: GPUPod{Pod: small(2 * time.Hour)},
+		Scorer:        small(2 * time.Hour),
+	}
+}
+
+func (s *Steps) check(faults *fault.List) {
+	s.Manager.check(faults, "steps.manager")
+	s.Uploader.check(faults, "steps.uploader")
+	s.Templater.check(faults, "steps.templater")
+	s.Deployer.check(faults, "steps.deployer")
+	s.StressChecker.check(faults, "steps.stress_checker")
+	s.Scorer.check(faults, "steps.scorer")
+}
+
+func (p Pod) check(faults *fault.List, field string) {
+	if p.Memory < 32*MiB {
+		faults.Add(field+".memory", "got %s; want at least 32Mi", p.Memory)
+	}
+	if p.Timeout.Std() < time.Second {
+		faults.Add(field+".timeout", "got %s; want at least 1s", p.Timeout)
+	}
+}

@@ -1,0 +1,155 @@
+package submission
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/textfile"
+)
+
+// derivedKeys stand in a printed record but are not the author's to set.
+var derivedKeys = []string{
+	"submission_id", "service_name", "model_group", "status", "timestamp", "num_battles", "num_wins", "win_ratio",
+	"celo_rating", "family_friendly_score", "family_friendly_standard_error", "submission_type", "model_architecture",
+	"model_num_parameters", "model_size", "display_name", "ineligible_reason", "is_internal_developer",
+	"language_model", "ranking_group", "us_pacific_date",
+}
+
+// repeatedKeys are generation parameters that a printed record repeats at its top level.
+var repeatedKeys = []string{"best_of", "max_input_tokens", "max_output_tokens"}
+
+// Load reads the submission in a file, as Parse does.
+func Load(path string) (s Submission, ignored []string, err error) {
+	data, err := textfile.Read(path, document.MaxBytes)
+	if err != nil {
+		return Submission{}, nil, err
+	}
+	if s, ignored, err = Parse(data); err != nil {
+		return Submission{}, nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return s, ignored, nil
+}
+
+// Parse reads a submission from YAML, JSON or a printed record, and checks it.
+// It also returns the derived keys that it ignored.
+func Parse(data []byte) (s Submission, ignored []string, err error) {
+	root, err := document.Parse(data)
+	if err != nil {
+		var again error
+		if root, again = document.Parse(requote(data)); again != nil {
+			return Submission{}, nil, err
+		}
+	}
+	return Default().Override(root)
+}
+
+var printedDict = regexp.MustCompile(`(?m)^\w+: \{'.*$`)
+
+// requote turns the \' of a printed Python dict into YAML's spelling.
+func requote(data []byte) []byte {
+	return printedDict.ReplaceAllFunc(data, func(line []byte) []byte {
+		return bytes.ReplaceAll(line, []byte(`\'`), []byte(`''`))
+	})
+}
+
+// Override returns s with the keys of the mapping n set, and checked.
+func (s Submission) Override(n *yaml.Node) (_ Submission, ignored []string, err error) {
+	if s.Formatter != nil {
+		s.Formatter = new(*s.Formatter)
+	}
+	s.GenerationParams.StoppingWords = slices.Clone(s.GenerationParams.StoppingWords)
+
+	var faults fault.List
+	n, ignored = dropDerived(n, &faults)
+	document.Decode(n, &s, &faults)
+	s.normalize(&faults)
+	s.validate(&faults)
+	if err := faults.Err(); err != nil {
+		return Submission{}, nil, err
+	}
+	return s, ignored, nil
+}
+
+func dropDerived(n *yaml.Node, faults *fault.List) (_ *yaml.Node, ignored []string) {
+	if n.Kind != yaml.MappingNode {
+		return n, nil
+	}
+	kept := &yaml.Node{Kind: yaml.MappingNode}
+	for pair := range slices.Chunk(n.Content, 2) {
+		if key := strings.ToLower(pair[0].Value); slices.Contains(derivedKeys, key) || slices.Contains(repeatedKeys, key) {
+			ignored = append(ignored, key)
+		} else {
+			kept.Content = append(kept.Content, pair...)
+		}
+	}
+	// Outside a printed record the author meant these, and must not lose them.
+	for _, key := range repeatedKeys {
+		if slices.Contains(ignored, key) && !slices.Contains(ignored, "submission_id") {
+			faults.Add(key, "belongs under generation_params, as in generation_params: {%s: ...}", key)
+		}
+	}
+	return kept, ignored
+}
+
+func (s *Submission) normalize(faults *fault.List) {
+	var revision string
+	if s.ModelRepo, revision = splitHubURL(s.ModelRepo); revision != "" {
+		if s.Revision != Default().Revision && s.Revision != revision {
+			faults.Add("revision", "is %.60q but model_repo's URL names %.60q; keep one", s.Revision, revision)
+		}
+		s.Revision = revision
+	}
+	if s.QuantizedRepo, revision = splitHubURL(s.QuantizedRepo); revision != "" && revision != Default().Revision {
+		faults.Add("quantized_repo", "its URL names revision %.60q; only the main branch can be served", revision)
+	}
+	if s.Revision == "" {
+		s.Revision = Default().Revision
+	}
+	if s.RewardModel == "" {
+		s.RewardModel = DefaultRewardModel
+	}
+	s.Accelerator = strings.ToLower(s.Accelerator)
+	for i, word := range s.GenerationParams.StoppingWords {
+		s.GenerationParams.StoppingWords[i] = unescapeNewlines(word)
+	}
+	if s.Formatter != nil {
+		*s = s.WithFormatter()
+		for _, f := range s.Formatter.fields() {
+			*f.template = Template(unescapeNewlines(string(*f.template)))
+		}
+	}
+}
+
+// unescapeNewlines reads backslash-n as a line break in text that has no real
+// one, since YAML's single quotes and most web forms cannot spell it otherwise.
+func unescapeNewlines(s string) string {
+	if strings.Contains(s, "\n") {
+		return s
+	}
+	return strings.ReplaceAll(s, `\n`, "\n")
+}
+
+// With returns s with the given keys changed, and checked.
+func (s Submission) With(overrides map[string]any) (Submission, error) {
+	data, err := json.Marshal(overrides)
+	if err != nil {
+		return Submission{}, err
+	}
+	n, err := document.Parse(data)
+	if err != nil {
+		return Submission{}, err
+	}
+	changed, _, err := s.Override(n)
+	if err == nil && changed.ModelRepo != s.ModelRepo {
+		err = fault.Input("model_repo: cannot change between versions; submit the other repo instead")
+	}
+	return changed, err
+}

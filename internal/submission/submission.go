@@ -1,0 +1,76 @@
+// Package submission reads and checks what a model's author submits, and
+// derives its names.
+package submission
+
+// The values of Submission.Quantization.
+const (
+	QuantAuto  = "auto"
+	QuantNone  = "none"
+	QuantFP8   = "fp8"
+	QuantW4A16 = "w4a16"
+)
+
+// DefaultRewardModel is accepted whether or not the settings define it.
+const DefaultRewardModel = "default"
+
+// Submission is a model and the way to serve it. Its top-level keys are also
+// the parameters of slipway-submit.
+type Submission struct {
+	ModelRepo     string `json:"model_repo" required:"true" doc:"The Hugging Face repo, as org/name or its URL."`
+	Revision      string `json:"revision" doc:"The branch, tag or commit to serve."`
+	ModelName     string `json:"model_name,omitempty" doc:"A name to show. The default is the submission's id."`
+	DeveloperUID  string `json:"developer_uid,omitempty" doc:"Who submitted it."`
+	Quantization  string `json:"quantization" enum:"auto,none,fp8,w4a16" doc:"How to store the weights. auto is the first of none and fp8 that fits."`
+	QuantizedRepo string `json:"quantized_repo,omitempty" doc:"A repo with this model already quantised, to serve in its place."`
+	Accelerator   string `json:"accelerator,omitempty" doc:"An accelerator from the settings. The default is the first that fits."`
+	GPUs          int    `json:"gpus,omitempty" min:"0" max:"64" doc:"GPUs for each replica. The default is the fewest that fit."`
+	Replicas      int    `json:"replicas" min:"1" max:"64" doc:"How many copies serve."`
+	Alias         string `json:"alias,omitempty" doc:"A stable Service to switch to this submission once it has passed."`
+	RewardModel   string `json:"reward_model" doc:"The service in the settings that picks among best_of replies."`
+
+	GenerationParams GenerationParams `json:"generation_params" doc:"Sampling settings, such as {temperature: 0.9, best_of: 4}."`
+	// Formatter is nil where the model's own chat template builds the prompt.
+	Formatter *Formatter `json:"formatter,omitempty" doc:"Templates that build the prompt. The default is the model's chat template."`
+}
+
+// GenerationParams says how replies are sampled.
+type GenerationParams struct {
+	Temperature      float64 `json:"temperature" min:"0" max:"2" doc:"0 always takes the likeliest token."`
+	TopP             float64 `json:"top_p" above:"0" max:"1" doc:"Sample from the likeliest tokens up to this total probability."`
+	MinP             float64 `json:"min_p" min:"0" max:"1" doc:"Drop tokens less likely than this share of the likeliest."`
+	TopK             int     `json:"top_k" min:"1" doc:"Sample from this many of the likeliest tokens."`
+	PresencePenalty  float64 `json:"presence_penalty" min:"-2" max:"2" doc:"Penalty for a token that has appeared."`
+	FrequencyPenalty float64 `json:"frequency_penalty" min:"-2" max:"2" doc:"Penalty for each time a token has appeared."`
+	// StoppingWords is nil only where neither it nor a formatter was given.
+	StoppingWords   []string `json:"stopping_words" verbatim:"true" doc:"Text that ends a reply. With a formatter the default is one newline."`
+	MaxInputTokens  int      `json:"max_input_tokens" min:"1" max:"10000000" doc:"The prompt is cut to this many tokens."`
+	BestOf          int      `json:"best_of" min:"1" max:"64" doc:"How many replies are sampled for the reward model to choose from."`
+	MaxOutputTokens int      `json:"max_output_tokens" min:"1" max:"1000000" doc:"The longest reply, in tokens."`
+}
+
+// Default returns a submission with every default and no repo.
+func Default() Submission {
+	return Submission{
+		Revision:     "main",
+		Quantization: QuantAuto,
+		Replicas:     1,
+		RewardModel:  DefaultRewardModel,
+		GenerationParams: GenerationParams{
+			Temperature: 1, TopP: 1, TopK: 40, MaxInputTokens: 1024, BestOf: 8, MaxOutputTokens: 64,
+		},
+	}
+}
+
+// WithFormatter returns s with the default formatter if it has none, and with
+// the stopping word that goes with a formatter if it names none. It is for a
+// model that has no chat template.
+func (s Submission) WithFormatter() Submission {
+	if s.Formatter == nil {
+		s.Formatter = new(Formatter)
+		s.Formatter.SetDefaults()
+	}
+	if s.GenerationParams.StoppingWords == nil {
+		s.GenerationParams.StoppingWords = []string{"\n"}
+	}
+	return s
+}
