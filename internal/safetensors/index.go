@@ -1,0 +1,64 @@
+package safetensors
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/slipway/slipway/internal/fault"
+)
+
+// The names under which loaders look for a checkpoint.
+const (
+	IndexFile  = "model.safetensors.index.json"
+	SingleFile = "model.safetensors"
+)
+
+// MaxIndexSize is the limit on an index in bytes. That of a model with a
+// trillion parameters has about 20 MB.
+const MaxIndexSize = 64 << 20
+
+// Index says which file holds each tensor of a sharded checkpoint.
+type Index struct {
+	WeightMap map[string]string // tensor name to file name
+	TotalSize int64             // bytes of tensor data as the writer claims; 0 if it does not say
+}
+
+// ParseIndex reads an index. A malformed one is a fault.Input. The file names
+// are the author's text, which the caller must check before using them as paths.
+func ParseIndex(text []byte) (*Index, error) {
+	if len(text) > MaxIndexSize {
+		return nil, fault.Input("%s is larger than the limit of %d MiB", IndexFile, MaxIndexSize>>20)
+	}
+	var file struct {
+		Metadata  map[string]any    `json:"metadata"`
+		WeightMap map[string]string `json:"weight_map"`
+	}
+	if err := json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), &file); err != nil {
+		return nil, fault.Input("%s is not a valid index: %w; save and push the model again", IndexFile, err)
+	}
+	if len(file.WeightMap) == 0 {
+		return nil, fault.Input("%s names no tensor under weight_map; save and push the model again", IndexFile)
+	}
+	index := &Index{WeightMap: file.WeightMap}
+	// Writers differ on whether the size is 16 or 16.0, and loaders never read it.
+	if size, ok := file.Metadata["total_size"].(float64); ok && size > 0 && size <= maxDataSize {
+		index.TotalSize = int64(size)
+	}
+	return index, nil
+}
+
+// Files returns the name of each shard once, sorted.
+func (x *Index) Files() []string {
+	return slices.Compact(slices.Sorted(maps.Values(x.WeightMap)))
+}
+
+// Encode returns the index as a file, laid out as transformers does.
+func (x *Index) Encode() []byte {
+	text, _ := json.MarshalIndent(map[string]any{ // strings and a number cannot fail
+		"metadata":   map[string]int64{"total_size": x.TotalSize},
+		"weight_map": x.WeightMap,
+	}, "", "  ")
+	return append(text, '\n')
+}
