@@ -1,0 +1,183 @@
+package quant
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/slipway/slipway/internal/fault"
+)
+
+const configKey = "quantization_config"
+
+// modelConfig is what this package reads of config.json.
+type modelConfig struct {
+	Architectures []string `json:"architectures"`
+	textConfig
+	Text *textConfig `json:"text_config"` // multimodal models nest their language model here
+}
+
+type textConfig struct {
+	Layers        int64 `json:"num_hidden_layers"`
+	HiddenSize    int64 `json:"hidden_size"`
+	ExpertWidth   int64 `json:"moe_intermediate_size"`
+	Experts       int64 `json:"num_experts"`
+	LocalExperts  int64 `json:"num_local_experts"`
+	RoutedExperts int64 `json:"n_routed_experts"`
+}
+
+func (c *modelConfig) language() textConfig { return *cmp.Or(c.Text, &c.textConfig) }
+
+var stringOrNonFinite = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?Infinity|NaN`)
+
+// standardJSON blanks what Python writes but JSON forbids, and keeps every
+// other byte at its offset.
+func standardJSON(text []byte) []byte {
+	return stringOrNonFinite.ReplaceAllFunc(text, func(token []byte) []byte {
+		if token[0] == '"' {
+			return token
+		}
+		return append([]byte("0"), bytes.Repeat([]byte(" "), len(token)-1)...)
+	})
+}
+
+func withoutBOM(text []byte) []byte { return bytes.TrimPrefix(text, []byte("\ufeff")) }
+
+func decodeConfig(text []byte, into any) error {
+	if err := json.Unmarshal(standardJSON(withoutBOM(text)), into); err != nil {
+		if field, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+			return fault.Input("config.json has a value of type %s for %s, which transformers does not write; save and push the model again",
+				field.Value, cmp.Or(field.Field, "the whole file"))
+		}
+		return fault.Input("config.json is not valid JSON: %w; save and push the model again", err)
+	}
+	return nil
+}
+
+// Quantised describes how a published checkpoint is already quantised.
+type Quantised struct {
+	Method string // such as "compressed-tensors", "fp8", "awq" or "gptq"; "unknown" if it has no name
+	Bits   int    // of one weight, the narrowest if layers differ; 0 if the config does not say
+	Float  bool   // the weights are floating-point numbers
+}
+
+// Mode returns the mode that q is nearest to: FP8 for 8-bit floats, W4A16 for
+// any 4-bit weights, and otherwise None.
+func (q *Quantised) Mode() Mode {
+	switch {
+	case q.Bits == 8 && q.Float:
+		return FP8
+	case q.Bits == 4:
+		return W4A16
+	}
+	return None
+}
+
+// Detect says how the model with this config.json is quantised, by any method.
+// It returns nil for one that is not.
+func Detect(config []byte) (*Quantised, error) {
+	var top map[string]any
+	if err := decodeConfig(config, &top); err != nil {
+		return nil, err
+	}
+	for _, level := range []map[string]any{top, object(top["text_config"])} {
+		// The second key is early compressed-tensors', and the third MLX's.
+		for _, key := range []string{configKey, "compression_config", "quantization"} {
+			if section := object(level[key]); len(section) > 0 {
+				return describe(section), nil
+			}
+		}
+	}
+	return nil, nil //nolint:nilnil // not being quantised is no error
+}
+
+func describe(section map[string]any) *Quantised {
+	q := &Quantised{
+		Method: strings.ToLower(cmp.Or(str(section["quant_method"]), "unknown")),
+		Bits:   cmp.Or(integer(section["bits"]), integer(section["w_bit"])),
+	}
+	name := q.Method + " " + strings.ToLower(str(section["quant_algo"]))
+	switch {
+	case strings.Contains(name, "fp8"):
+		q.Bits, q.Float = 8, true
+	case strings.Contains(name, "fp4"):
+		q.Bits, q.Float = 4, true
+	case section["load_in_4bit"] == true:
+		q.Bits = 4
+	case section["load_in_8bit"] == true:
+		q.Bits = 8
+	}
+	groups := object(section["config_groups"])
+	for _, group := range slices.Sorted(maps.Keys(groups)) {
+		weights := object(object(groups[group])["weights"])
+		if bits := integer(weights["num_bits"]); bits > 0 && (q.Bits == 0 || bits < q.Bits) {
+			q.Bits, q.Float = bits, weights["type"] == "float"
+		}
+	}
+	return q
+}
+
+// Every tool writes a section of its own making, so a value of an unexpected
+// type reads as an absent one.
+
+func object(v any) map[string]any { m, _ := v.(map[string]any); return m }
+func str(v any) string            { s, _ := v.(string); return s }
+func integer(v any) int           { f, _ := v.(float64); return int(f) }
+
+// quantizationConfig returns the smallest section that vLLM and transformers
+// both accept. Newer keys, such as scale_dtype, make older releases fail.
+func quantizationConfig(mode Mode, ignore []string) map[string]any {
+	type section = map[string]any
+	format, group := "float-quantized", section{
+		"weights":           section{"num_bits": 8, "type": "float", "symmetric": true, "strategy": "channel", "dynamic": false},
+		"input_activations": section{"num_bits": 8, "type": "float", "symmetric": true, "strategy": "token", "dynamic": true},
+	}
+	if mode == W4A16 {
+		format, group = "pack-quantized", section{
+			"weights":           section{"num_bits": 4, "type": "int", "symmetric": true, "strategy": "group", "group_size": GroupSize, "dynamic": false},
+			"input_activations": nil,
+		}
+	}
+	group["targets"] = []string{"Linear"}
+	return section{
+		"quant_method":        "compressed-tensors",
+		"format":              format,
+		"quantization_status": "compressed",
+		"ignore":              ignore,
+		"config_groups":       section{"group_0": group},
+	}
+}
+
+// withSection returns config, a JSON object with at least one key, with section
+// as its last key. The other keys keep their order and their text.
+func withSection(config []byte, section map[string]any) ([]byte, error) {
+	config = withoutBOM(config)
+	dec := json.NewDecoder(bytes.NewReader(standardJSON(config)))
+	if _, err := dec.Token(); err != nil {
+		return nil, err
+	}
+	out := []byte("{")
+	for dec.More() {
+		begin := dec.InputOffset()
+		key, err := dec.Token()
+		if err == nil {
+			err = dec.Decode(new(json.RawMessage))
+		}
+		if err != nil {
+			return nil, err
+		}
+		dec.More() // moves past the blanks of a non-finite number
+		if key != configKey {
+			member := bytes.Trim(config[begin:dec.InputOffset()], ", \t\r\n")
+			out = fmt.Appendf(out, "\n  %s,", member)
+		}
+	}
+	value, err := json.MarshalIndent(section, "  ", "  ")
+	return fmt.Appendf(out, "\n  %q: %s\n}\n", configKey, value), err
+}

@@ -1,0 +1,5 @@
+//go:build !amd64
+
+package quant
+
+func fastKernels(l layout) kernels { return plainKernels(l) }
