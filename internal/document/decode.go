@@ -1,7 +1,6 @@
 package document
 
 import (
-	"encoding"
 	"fmt"
 	"reflect"
 	"slices"
@@ -30,7 +29,7 @@ func (d decoder) value(n *yaml.Node, v reflect.Value, path string, tag reflect.S
 	if isNull(n) {
 		return
 	}
-	if _, ok := v.Addr().Interface().(encoding.TextUnmarshaler); ok {
+	if isText(v.Type()) {
 		d.scalar(n, v, path, tag)
 		return
 	}

@@ -1,0 +1,77 @@
+package document
+
+import (
+	"encoding"
+	"reflect"
+	"strconv"
+)
+
+// Schema returns the JSON Schema of the documents that Decode reads into
+// defaults, which is a struct with its default values.
+func Schema(title string, defaults any) map[string]any {
+	schema := schemaOf(reflect.ValueOf(defaults), "")
+	schema["$schema"], schema["title"] = "http://json-schema.org/draft-07/schema#", title
+	return schema
+}
+
+func schemaOf(v reflect.Value, tag reflect.StructTag) map[string]any {
+	t := v.Type()
+	if t.Kind() == reflect.Pointer {
+		return schemaOf(fresh(t.Elem()), tag)
+	}
+	s := map[string]any{}
+	switch {
+	case isText(t):
+		s["type"] = []string{"string", "number"}
+	case t.Kind() == reflect.Struct:
+		properties, required := map[string]any{}, []string{}
+		for _, f := range Fields(t) {
+			value := v.FieldByIndex(f.Index)
+			property := schemaOf(value, f.Tag)
+			if doc := f.Tag.Get("doc"); doc != "" {
+				property["description"] = doc
+			}
+			if f.Tag.Get("required") != "" {
+				required = append(required, f.Key)
+			} else if hasDefault(value) {
+				property["default"] = value.Interface()
+			}
+			properties[f.Key] = property
+		}
+		s["type"], s["properties"], s["additionalProperties"] = "object", properties, false
+		if len(required) > 0 {
+			s["required"] = required
+		}
+	case t.Kind() == reflect.Map:
+		s["type"], s["additionalProperties"] = "object", schemaOf(fresh(t.Elem()), tag)
+	case t.Kind() == reflect.Slice:
+		s["type"], s["items"] = "array", schemaOf(fresh(t.Elem()), tag)
+	case t.Kind() == reflect.String:
+		s["type"] = "string"
+		if choices := Choices(tag); choices != nil {
+			s["enum"] = choices
+		}
+	case t.Kind() == reflect.Bool:
+		s["type"] = "boolean"
+	case v.CanInt() || v.CanFloat():
+		s["type"] = "number"
+		if v.CanInt() {
+			s["type"] = "integer"
+		}
+		for _, b := range bounds {
+			if limit, err := strconv.ParseFloat(tag.Get(b.tag), 64); err == nil {
+				s[b.keyword] = limit
+			}
+		}
+	}
+	return s
+}
+
+func isText(t reflect.Type) bool {
+	return reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
+}
+
+// hasDefault reports whether v is worth stating: a section's keys state their own.
+func hasDefault(v reflect.Value) bool {
+	return v.Kind() == reflect.Bool || v.CanInt() || v.CanFloat() || v.Kind() != reflect.Struct && !v.IsZero()
+}

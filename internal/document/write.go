@@ -1,0 +1,68 @@
+package document
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Write prints value as YAML, with its JSON keys in their declared order and
+// without those that are null.
+func Write(w io.Writer, value any) error {
+	n, err := Node(value)
+	if err != nil {
+		return err
+	}
+	return WriteNode(w, n)
+}
+
+// Node returns value as encoding/json sees it.
+func Node(value any) (*yaml.Node, error) {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return nil, err
+	}
+	dec := json.NewDecoder(bytes.NewReader(data))
+	dec.UseNumber()
+	return parseJSON(dec)
+}
+
+// WriteNode prints n as Write does.
+func WriteNode(w io.Writer, n *yaml.Node) error {
+	tidy(n)
+	enc := yaml.NewEncoder(w)
+	enc.SetIndent(2)
+	if err := enc.Encode(n); err != nil {
+		return err
+	}
+	return enc.Close()
+}
+
+// typedInOldYAML matches the text that Kubernetes and Argo, which read YAML 1.1,
+// take for something else unless it is quoted.
+var typedInOldYAML = regexp.MustCompile(`^(?i:y|n|yes|no|on|off|<<|=|[-+]?[0-9][0-9_:.]*)$`)
+
+func tidy(n *yaml.Node) {
+	if n.Kind == yaml.MappingNode {
+		var kept []*yaml.Node
+		for pair := range slices.Chunk(n.Content, 2) {
+			if !isNull(pair[1]) {
+				kept = append(kept, pair...)
+			}
+		}
+		n.Content = kept
+	}
+	// Block style is for whole files and scripts; it hides the line ends of a short template.
+	if lines := strings.Count(n.Value, "\n"); n.Tag == "!!str" &&
+		(typedInOldYAML.MatchString(n.Value) || lines > 0 && (len(n.Value) < 200 || strings.TrimLeft(n.Value, " \t\n") != n.Value)) {
+		n.Style = yaml.DoubleQuotedStyle
+	}
+	for _, child := range n.Content {
+		tidy(child)
+	}
+}

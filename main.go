@@ -1,0 +1,10 @@
+// Command slipway generates the workflows that take a model from the Hugging Face
+// Hub to a stress-checked service, and reads what they have stored.
+package main
+
+import (
+	"github.com/slipway/slipway/internal/command"
+	"github.com/slipway/slipway/internal/step"
+)
+
+func main() { step.Main(command.App()) }
