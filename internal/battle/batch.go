@@ -1,0 +1,76 @@
+package battle
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"time"
+)
+
+const (
+	formatVersion = 1
+	// A row is A, B and Time in 4 bytes each, the hash of the id in 8, and the
+	// outcome in 1, all little-endian.
+	rowBytes = 21
+)
+
+// batch is what one add stored: a line of JSON, and then a row for each battle.
+type batch struct {
+	FormatVersion int       `json:"format_version"`
+	Added         time.Time `json:"added"`
+	// Source is the whole file, of which the rows are those that were new.
+	Source  source   `json:"source"`
+	Models  []string `json:"models"`
+	Battles int      `json:"battles"`
+	rows    []byte
+}
+
+// source identifies a file by the battles in it, however it was saved.
+type source struct {
+	Battles int    `json:"battles"`
+	SHA256  string `json:"sha256"`
+}
+
+func (b *batch) append(x Battle, id uint64) {
+	for _, field := range [...]uint32{x.A, x.B, x.Time} {
+		b.rows = binary.LittleEndian.AppendUint32(b.rows, field)
+	}
+	b.rows = append(binary.LittleEndian.AppendUint64(b.rows, id), byte(x.Outcome))
+	b.Battles++
+}
+
+func (b *batch) row(i int) (x Battle, id uint64) {
+	row, le := b.rows[i*rowBytes:][:rowBytes], binary.LittleEndian
+	return Battle{le.Uint32(row), le.Uint32(row[4:]), le.Uint32(row[8:]), Outcome(row[20])}, le.Uint64(row[12:])
+}
+
+func (b *batch) encode() ([]byte, error) {
+	head, err := json.Marshal(b)
+	return append(append(head, '\n'), b.rows...), err
+}
+
+func decodeBatch(key string, data []byte) (*batch, error) {
+	head, rows, _ := bytes.Cut(data, []byte("\n"))
+	b := &batch{rows: rows}
+	err := json.Unmarshal(head, b)
+	if b.FormatVersion > formatVersion {
+		return nil, fmt.Errorf("%s has format version %d and this slipway reads %d; upgrade slipway", key, b.FormatVersion, formatVersion)
+	}
+	if err != nil || !b.intact() {
+		return nil, fmt.Errorf("%s is damaged; restore it, or delete it and add its file again", key)
+	}
+	return b, nil
+}
+
+func (b *batch) intact() bool {
+	if b.FormatVersion != formatVersion || len(b.rows)%rowBytes != 0 || len(b.rows)/rowBytes != b.Battles {
+		return false
+	}
+	for i := range b.Battles {
+		if x, _ := b.row(i); int(max(x.A, x.B)) >= len(b.Models) || x.A == x.B || x.Outcome > AWins {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,41 @@
+// Package battle reads the results of comparisons between two models, and keeps
+// them in the bucket.
+package battle
+
+// Outcome is the score of a battle's first model, in half wins.
+type Outcome uint8
+
+// The outcomes.
+const (
+	BWins Outcome = iota
+	Tie
+	AWins
+)
+
+// Battle is one comparison. It holds no pointer and takes 16 bytes, so that
+// tens of millions fit in a small pod.
+type Battle struct {
+	A, B    uint32 // indexes of Set.Models
+	Time    uint32 // Unix seconds, or 0 if unknown; a stored battle always has one
+	Outcome Outcome
+}
+
+// Set is a list of battles. The zero value is empty and ready to use.
+type Set struct {
+	Models  []string
+	Battles []Battle
+	index   map[string]uint32
+}
+
+// Model returns the index of the named model, which it adds if it is new.
+func (s *Set) Model(name string) uint32 {
+	i, ok := s.index[name]
+	if !ok {
+		if s.index == nil {
+			s.index = map[string]uint32{}
+		}
+		i = uint32(len(s.Models))
+		s.index[name], s.Models = i, append(s.Models, name)
+	}
+	return i
+}
