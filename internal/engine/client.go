@@ -1,0 +1,129 @@
+// Package engine is the client for OpenAI-compatible servers: vLLM,
+// llama-server and slipway's own gateway.
+package engine
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+)
+
+// maxReplyBytes is far above 64 long replies with their log-probabilities.
+const maxReplyBytes = 256 << 20
+
+// Client talks to one server. It is safe for concurrent use, never retries,
+// and has no timeout but that of the context.
+type Client struct {
+	base, key string
+	http      *http.Client
+}
+
+// New returns a client for the server at base, which is without /v1. An empty
+// key sends none.
+func New(base, key string) *Client {
+	return NewWithTransport(base, key, Transport())
+}
+
+// NewWithTransport is New for a caller that decides how connections are made.
+func NewWithTransport(base, key string, transport http.RoundTripper) *Client {
+	return &Client{base: strings.TrimRight(base, "/"), key: key, http: &http.Client{Transport: transport}}
+}
+
+// Transport returns a new transport that suits many open requests to one server.
+func Transport() *http.Transport {
+	return &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		TLSHandshakeTimeout: 10 * time.Second,
+		MaxIdleConnsPerHost: 1024,
+		// vLLM closes a connection after 5 idle seconds, and a request that meets the closing is lost.
+		IdleConnTimeout: 4 * time.Second,
+		// Compression would hold a stream's tokens back.
+		DisableCompression: true,
+		WriteBufferSize:    16 << 10,
+		ReadBufferSize:     16 << 10,
+	}
+}
+
+// Health returns nil if the server says that it can take requests.
+func (c *Client) Health(ctx context.Context) error {
+	resp, err := c.send(ctx, "/health", nil)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	_, err = io.Copy(io.Discard, io.LimitReader(resp.Body, maxErrorBytes))
+	return err
+}
+
+// send posts body as JSON, or gets path if body is nil. Any status but 200 is an *Error.
+func (c *Client) send(ctx context.Context, path string, body any) (*http.Response, error) {
+	method, payload := http.MethodGet, io.Reader(nil)
+	if body != nil {
+		data, err := json.Marshal(body)
+		if err != nil {
+			return nil, err
+		}
+		method, payload = http.MethodPost, bytes.NewReader(data)
+	}
+	req, err := http.NewRequestWithContext(ctx, method, c.base+path, payload)
+	if err != nil {
+		return nil, err
+	}
+	if body != nil {
+		req.Header.Set("Content-Type", "application/json")
+	}
+	if c.key != "" {
+		req.Header.Set("Authorization", "Bearer "+c.key)
+	}
+	resp, err := c.http.Do(req)
+	if err != nil {
+		return nil, err
+	}
+	if resp.StatusCode != http.StatusOK {
+		defer resp.Body.Close()
+		data, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBytes)) // the status says enough without it
+		return nil, c.refusal(path, resp.StatusCode, data)
+	}
+	return resp, nil
+}
+
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// call sends body and decodes the reply into out.
+func (c *Client) call(ctx context.Context, path string, body any, out failer) error {
+	resp, err := c.send(ctx, path, body)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	return c.read(path, resp.Body, out)
+}
+
+func (c *Client) read(path string, body io.Reader, out failer) error {
+	buf := buffers.Get().(*bytes.Buffer)
+	defer buffers.Put(buf)
+	buf.Reset()
+	if _, err := buf.ReadFrom(io.LimitReader(body, maxReplyBytes)); err != nil {
+		return fmt.Errorf("reading the reply of %s: %w", path, err)
+	}
+	return c.decode(path, buf.Bytes(), out)
+}
+
+// decode reads one JSON reply or event, which may be an error despite its status.
+func (c *Client) decode(path string, data []byte, out failer) error {
+	if err := json.Unmarshal(data, out); err != nil {
+		return malformed(path, "a body that is not the expected JSON: %q", c.excerpt(string(data)))
+	}
+	if out.failed() {
+		return c.refusal(path, http.StatusOK, data)
+	}
+	return nil
+}

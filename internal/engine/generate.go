@@ -1,0 +1,166 @@
+package engine
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+)
+
+const (
+	completionsPath = "/v1/completions"
+	// maxChoices bounds what a wrong index in a reply can allocate.
+	maxChoices = 1024
+)
+
+// Chat asks for a chat completion. With a non-nil on, the reply is streamed.
+func (c *Client) Chat(ctx context.Context, req ChatRequest, on OnDelta) (Reply, error) {
+	return c.generate(ctx, "/v1/chat/completions", struct {
+		ChatRequest
+		streaming
+	}{req, streamingFor(on)}, on)
+}
+
+// Complete asks for a completion. With a non-nil on, the reply is streamed.
+func (c *Client) Complete(ctx context.Context, req CompletionRequest, on OnDelta) (Reply, error) {
+	return c.generate(ctx, completionsPath, struct {
+		CompletionRequest
+		streaming
+	}{req, streamingFor(on)}, on)
+}
+
+// chunk is a whole reply or one event of a stream, from either route.
+type chunk struct {
+	failure
+	Model   string `json:"model"`
+	Choices []struct {
+		Index        int     `json:"index"`
+		Text         string  `json:"text"`
+		Message      content `json:"message"`
+		Delta        content `json:"delta"`
+		FinishReason string  `json:"finish_reason"`
+		Logprobs     struct {
+			TokenLogprobs []float64 `json:"token_logprobs"`
+			Content       []struct {
+				Logprob float64 `json:"logprob"`
+			} `json:"content"`
+		} `json:"logprobs"`
+	} `json:"choices"`
+	Usage   *Usage   `json:"usage"`
+	Ranking *Ranking `json:"ranking"`
+}
+
+type content struct {
+	Content          string `json:"content"`
+	Reasoning        string `json:"reasoning"`
+	ReasoningContent string `json:"reasoning_content"`
+}
+
+func (c *Client) generate(ctx context.Context, path string, body any, on OnDelta) (Reply, error) {
+	resp, err := c.send(ctx, path, body)
+	if err != nil {
+		return Reply{}, err
+	}
+	defer resp.Body.Close()
+
+	a := assembly{path: path, on: on}
+	// Asked for a stream, a server may still answer in one piece.
+	if strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
+		err = c.readEvents(resp.Body, &a)
+	} else {
+		var whole chunk
+		if err = c.read(path, resp.Body, &whole); err == nil {
+			err = a.add(&whole)
+		}
+	}
+	if err != nil {
+		return Reply{}, err
+	}
+	return a.finish()
+}
+
+// readEvents reads to the end of the body, past [DONE], so that the connection is used again.
+func (c *Client) readEvents(body io.Reader, a *assembly) error {
+	lines := bufio.NewScanner(io.LimitReader(body, maxReplyBytes))
+	lines.Buffer(nil, maxReplyBytes)
+	done := false
+	for lines.Scan() && lines.Err() == nil { // after an error, the last line is only part of one
+		field, data, _ := bytes.Cut(lines.Bytes(), []byte(":"))
+		switch data = bytes.TrimSpace(data); {
+		case string(field) == "error":
+			return c.refusal(a.path, 200, data)
+		case string(field) != "data" || len(data) == 0:
+		case string(data) == "[DONE]":
+			done = true
+		default:
+			var event chunk
+			if err := c.decode(a.path, data, &event); err != nil {
+				return err
+			}
+			if err := a.add(&event); err != nil {
+				return err
+			}
+		}
+	}
+	if done {
+		return nil
+	}
+	if err := lines.Err(); err != nil {
+		return fmt.Errorf("reading the stream of %s: %w", a.path, err)
+	}
+	if slices.ContainsFunc(a.Choices, func(c Choice) bool { return c.FinishReason == "" }) {
+		return malformed(a.path, "a stream that ends before its reply does")
+	}
+	return nil
+}
+
+// assembly joins chunks into a Reply.
+type assembly struct {
+	Reply
+	path  string
+	on    OnDelta
+	texts [][]byte
+}
+
+func (a *assembly) add(c *chunk) error {
+	a.Model = cmp.Or(c.Model, a.Model)
+	a.Ranking = cmp.Or(c.Ranking, a.Ranking)
+	if c.Usage != nil {
+		a.Usage = *c.Usage
+	}
+	for _, in := range c.Choices {
+		if in.Index < 0 || in.Index >= maxChoices {
+			return malformed(a.path, "a choice with the index %d", in.Index)
+		}
+		for len(a.Choices) <= in.Index {
+			a.Choices, a.texts = append(a.Choices, Choice{}), append(a.texts, nil)
+		}
+		out, text := &a.Choices[in.Index], cmp.Or(in.Text, in.Delta.Content, in.Message.Content)
+		a.texts[in.Index] = append(a.texts[in.Index], text...)
+		out.FinishReason = cmp.Or(in.FinishReason, out.FinishReason)
+		out.Logprobs = append(out.Logprobs, in.Logprobs.TokenLogprobs...)
+		for _, token := range in.Logprobs.Content {
+			out.Logprobs = append(out.Logprobs, token.Logprob)
+		}
+		if a.on != nil && cmp.Or(text, in.Delta.Reasoning, in.Delta.ReasoningContent) != "" {
+			if err := a.on(Delta{Index: in.Index, Text: text}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (a *assembly) finish() (Reply, error) {
+	if len(a.Choices) == 0 {
+		return Reply{}, malformed(a.path, "a reply with no choices")
+	}
+	for i, text := range a.texts {
+		a.Choices[i].Text = string(text)
+	}
+	return a.Reply, nil
+}

@@ -1,0 +1,121 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Model is a model on vLLM or llama-server, reached in tokens rather than text.
+// The two servers differ there, and Model hides how.
+type Model struct {
+	ModelInfo
+	client *Client
+	llama  bool
+	slots  int    // the most choices that llama-server makes in one call
+	start  Tokens // what the tokenizer puts before a text, such as BOS
+}
+
+// ErrNoChatTemplate is EncodeChat's error for a model that has none.
+var ErrNoChatTemplate = errors.New("the model has no chat template")
+
+// Open finds a model as Find does, and learns its server's dialect.
+func (c *Client) Open(ctx context.Context, name string) (*Model, error) {
+	info, err := c.Find(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	m := &Model{ModelInfo: info, client: c}
+
+	const probe = "a"
+	bare, err := m.tokenize(ctx, probe, false)
+	if err == nil && len(bare) == 0 {
+		// This is how llama-server answers a body meant for vLLM.
+		if err = m.openLlama(ctx); err == nil {
+			bare, err = m.tokenize(ctx, probe, false)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if len(bare) == 0 {
+		return nil, malformed("/tokenize", "no tokens, in vLLM's dialect or llama-server's")
+	}
+	full, err := m.tokenize(ctx, probe, true)
+	if err != nil {
+		return nil, err
+	}
+	m.start = full[:max(slices.Index(full, bare[0]), 0)]
+	return m, nil
+}
+
+func (m *Model) openLlama(ctx context.Context) error {
+	var props struct {
+		failure
+		Slots    int `json:"total_slots"`
+		Settings struct {
+			Context int `json:"n_ctx"`
+		} `json:"default_generation_settings"`
+	}
+	err := m.client.call(ctx, "/props", nil, &props)
+	m.llama, m.slots, m.MaxModelLen = true, max(props.Slots, 1), props.Settings.Context
+	return err
+}
+
+// Encode returns text as a prompt. It starts with the tokenizer's opening
+// tokens exactly once, whether or not the text spells them out.
+func (m *Model) Encode(ctx context.Context, text string) (Tokens, error) {
+	tokens, err := m.Tokenize(ctx, text)
+	if err != nil || (len(tokens) >= len(m.start) && slices.Equal(tokens[:len(m.start)], m.start)) {
+		return tokens, err
+	}
+	return slices.Concat(m.start, tokens), nil
+}
+
+// Tokenize returns the tokens of text alone.
+func (m *Model) Tokenize(ctx context.Context, text string) (Tokens, error) {
+	return m.tokenize(ctx, text, false)
+}
+
+func (m *Model) tokenize(ctx context.Context, text string, special bool) (Tokens, error) {
+	if m.llama {
+		return m.postTokenize(ctx, map[string]any{"content": text, "add_special": special})
+	}
+	return m.postTokenize(ctx, map[string]any{"model": m.ID, "prompt": text, "add_special_tokens": special})
+}
+
+func (m *Model) postTokenize(ctx context.Context, body map[string]any) (Tokens, error) {
+	var reply struct {
+		failure
+		Tokens Tokens `json:"tokens"`
+	}
+	if err := m.client.call(ctx, "/tokenize", body, &reply); err != nil {
+		return nil, err
+	}
+	if reply.Tokens == nil {
+		return nil, malformed("/tokenize", "a reply with no list of tokens")
+	}
+	return reply.Tokens, nil
+}
+
+// EncodeChat returns messages as a prompt, by the model's chat template with thinking off.
+func (m *Model) EncodeChat(ctx context.Context, messages []Message) (Tokens, error) {
+	body := map[string]any{"model": m.ID, "messages": messages, "add_generation_prompt": true, "chat_template_kwargs": ThinkingOff()}
+	if m.llama {
+		var reply struct {
+			failure
+			Prompt string `json:"prompt"`
+		}
+		if err := m.client.call(ctx, "/apply-template", body, &reply); err != nil {
+			return nil, err
+		}
+		return m.Encode(ctx, reply.Prompt)
+	}
+	tokens, err := m.postTokenize(ctx, body)
+	if e, ok := errors.AsType[*Error](err); ok && strings.Contains(e.Message, "must provide a chat template") {
+		return nil, fmt.Errorf("%w: %w", ErrNoChatTemplate, err)
+	}
+	return tokens, err
+}

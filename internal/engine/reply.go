@@ -1,0 +1,59 @@
+package engine
+
+// Reply is a completion or a chat completion, streamed or not.
+type Reply struct {
+	Model   string
+	Choices []Choice // at least one, by index
+	Usage   Usage    // zero where the server gave none
+	Ranking *Ranking // nil unless a gateway replied
+}
+
+// Choice is one sampled reply.
+type Choice struct {
+	Text         string
+	FinishReason string
+	Logprobs     []float64 // of each token, where they were asked for
+}
+
+// Usage counts tokens. vLLM sums over the choices, while llama-server and the
+// gateway count one.
+type Usage struct {
+	PromptTokens     int `json:"prompt_tokens"`
+	CompletionTokens int `json:"completion_tokens"`
+	TotalTokens      int `json:"total_tokens"`
+}
+
+// The values of Ranking.By.
+const (
+	ByReward  = "reward"
+	ByLogprob = "logprob"
+	ByNothing = "none" // one reply was sampled
+)
+
+// Ranking is the gateway's account of how it chose a reply.
+type Ranking struct {
+	By     string `json:"by"`
+	BestOf int    `json:"best_of"`
+	// Reason says why a reward model did not rank.
+	Reason     string      `json:"reason,omitempty"`
+	Candidates []Candidate `json:"candidates,omitempty"`
+}
+
+// Candidate is one of the replies that a gateway chose from.
+type Candidate struct {
+	Text         string   `json:"text"`
+	FinishReason string   `json:"finish_reason"`
+	Reward       *float64 `json:"reward,omitempty"`
+	MeanLogprob  *float64 `json:"mean_logprob,omitempty"`
+	Chosen       bool     `json:"chosen"`
+}
+
+// Delta is a piece of a streamed choice. Text is empty for a token of reasoning.
+type Delta struct {
+	Index int
+	Text  string
+}
+
+// OnDelta is called as soon as generated tokens arrive, and not for a chunk
+// without any, so its first call marks the first token. An error ends the stream.
+type OnDelta func(Delta) error

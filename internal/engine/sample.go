@@ -1,0 +1,97 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Specials holds special tokens by their text.
+type Specials map[string]int
+
+// SampleRequest is a completion of a prompt in tokens.
+type SampleRequest struct {
+	Prompt Tokens
+	Sampling
+	Logprobs bool
+	// Specials has to hold those in Stop. Engines leave special tokens out of
+	// the text that they search for stopping words, unless told of them.
+	Specials Specials
+}
+
+type sampleBody struct {
+	Model  string `json:"model"`
+	Prompt Tokens `json:"prompt"`
+	Sampling
+	streaming
+	Logprobs          *int     `json:"logprobs,omitempty"`
+	StopTokenIDs      []int    `json:"stop_token_ids,omitempty"`
+	SkipSpecialTokens *bool    `json:"skip_special_tokens,omitempty"`
+	PreservedTokens   []string `json:"preserved_tokens,omitempty"`
+}
+
+// Sample returns req.N choices. It takes one call, unless llama-server has
+// fewer slots than that. With a non-nil on, the reply is streamed.
+func (m *Model) Sample(ctx context.Context, req SampleRequest, on OnDelta) (Reply, error) {
+	body := m.sampleBody(req)
+	body.streaming = streamingFor(on)
+	if !m.llama || req.N <= m.slots {
+		return m.client.generate(ctx, completionsPath, body, on)
+	}
+
+	group, ctx := errgroup.WithContext(ctx)
+	if on != nil {
+		group.SetLimit(1) // on is not called concurrently
+	}
+	replies := make([]Reply, (req.N+m.slots-1)/m.slots)
+	for i := range replies {
+		part, first, shifted := body, i*m.slots, OnDelta(nil)
+		part.N = min(m.slots, req.N-first)
+		if req.Seed != nil {
+			part.Seed = new(*req.Seed + int64(first))
+		}
+		if on != nil {
+			shifted = func(d Delta) error { return on(Delta{Index: first + d.Index, Text: d.Text}) }
+		}
+		group.Go(func() (err error) {
+			replies[i], err = m.client.generate(ctx, completionsPath, part, shifted)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return Reply{}, err
+	}
+	for _, r := range replies[1:] {
+		replies[0].Choices = append(replies[0].Choices, r.Choices...)
+	}
+	return replies[0], nil
+}
+
+func (m *Model) sampleBody(req SampleRequest) sampleBody {
+	body := sampleBody{Model: m.ID, Prompt: req.Prompt, Sampling: req.Sampling}
+	if req.Logprobs {
+		// The number of alternatives to list. llama-server reads 0 as no log-probabilities at all.
+		body.Logprobs = new(0)
+		if m.llama {
+			body.Logprobs = new(1)
+		}
+	}
+	for text, id := range req.Specials {
+		for _, word := range req.Stop {
+			switch {
+			case !strings.Contains(word, text):
+			case m.llama:
+				body.PreservedTokens = append(body.PreservedTokens, text)
+			case word == text:
+				body.StopTokenIDs = append(body.StopTokenIDs, id)
+			default:
+				body.SkipSpecialTokens = new(false)
+			}
+		}
+	}
+	slices.Sort(body.PreservedTokens)
+	slices.Sort(body.StopTokenIDs)
+	return body
+}
