@@ -46,6 +46,8 @@ type Service struct {
 	Namespace string `json:"namespace"`
 	// URL is the gateway's address in the cluster, set once it has answered.
 	URL string `json:"url,omitempty"`
+	// Replicas holds the base URL of each engine pod, as of the last deploy.
+	Replicas []string `json:"replicas,omitempty"`
 }
 
 // Key returns the key of a file that is kept beside the record of id.

@@ -1,28 +1,153 @@
 package settings
 
 import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	strictjson "sigs.k8s.io/json"
 
 	"github.com/slipway/slipway/internal/fault"
 )
 
+// The values of Serving.Weights.
+const (
+	WeightsDownload = "download"
+	WeightsStream   = "stream"
+)
+
+// VLLMVersion is the release of the default images.
+const VLLMVersion = "0.35.0"
+
 // Serving describes the engine's pods.
 type Serving struct {
+	CUDAImage                 string            `json:"cuda_image" doc:"vLLM's image for NVIDIA GPUs."`
+	ROCmImage                 string            `json:"rocm_image" doc:"vLLM's image for AMD GPUs."`
+	Weights                   string            `json:"weights" enum:"download,stream" doc:"download checks every hash and needs disk for the model. stream has vLLM read the bucket itself, unchecked."`
 	GPUMemoryUtilization      float64           `json:"gpu_memory_utilization" above:"0" max:"1" doc:"The share of each GPU's memory that vLLM takes."`
+	TrustRemoteCode           bool              `json:"trust_remote_code" doc:"Let vLLM run the Python code in a submitted repo."`
+	CPU                       CPU               `json:"cpu" doc:"The engine's CPU request. 0 is two cores, and one more for each GPU."`
+	Memory                    Bytes             `json:"memory" doc:"The engine's memory request and limit. 0 requests 4Gi and 8Gi for each GPU, and allows twice that."`
+	SharedMemory              Bytes             `json:"shared_memory" doc:"The size of /dev/shm. 0 is 2Gi for each GPU."`
+	EngineArgs                []string          `json:"engine_args,omitempty" doc:"More arguments for vllm serve, such as --kv-cache-dtype=fp8."`
+	Env                       map[string]string `json:"env,omitempty" verbatim:"true" doc:"More variables for vLLM. They replace slipway's own."`
+	PodLabels                 map[string]string `json:"pod_labels,omitempty" doc:"More labels for the engine's and the gateway's pods."`
+	PodAnnotations            map[string]string `json:"pod_annotations,omitempty" doc:"Annotations for the engine's and the gateway's pods."`
+	PodPatch                  map[string]any    `json:"pod_patch,omitempty" doc:"A strategic merge patch for the spec of the engine's pods. vLLM's container is kserve-container."`
+	GatewayPodPatch           map[string]any    `json:"gateway_pod_patch,omitempty" doc:"The same for the gateway's pods, whose container is also kserve-container."`
 	ServiceAccountAnnotations map[string]string `json:"service_account_annotations,omitempty" doc:"Annotations of the serving pods' service account, as for IRSA."`
 	NetworkPolicy             bool              `json:"network_policy" doc:"Let only a gateway and slipway's steps reach an engine."`
 }
 
-func defaultServing() Serving { return Serving{GPUMemoryUtilization: 0.9} }
+func defaultServing() Serving {
+	return Serving{
+		CUDAImage:            "vllm/vllm-openai:v" + VLLMVersion,
+		ROCmImage:            "vllm/vllm-openai-rocm:v" + VLLMVersion,
+		Weights:              WeightsDownload,
+		GPUMemoryUtilization: 0.9,
+	}
+}
 
 func (s *Serving) check(faults *fault.List) {
+	checkPinned(faults, "serving.cuda_image", s.CUDAImage)
+	checkPinned(faults, "serving.rocm_image", s.ROCmImage)
+	for i, arg := range s.EngineArgs {
+		checkEngineArg(faults, fmt.Sprintf("serving.engine_args[%d]", i), arg)
+	}
+	if len(s.EngineArgs) > 0 && !strings.HasPrefix(s.EngineArgs[0], "-") {
+		faults.Add("serving.engine_args[0]", "got %.60q; want a flag, such as --kv-cache-dtype=fp8", s.EngineArgs[0])
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
+		if len(validation.IsCIdentifier(name)) > 0 {
+			faults.Add("serving.env", "got the name %.60q; want letters, digits and _", name)
+		} else if name == "PYTHONPATH" {
+			faults.Add("serving.env", "KServe refuses PYTHONPATH; set it in the image")
+		}
+	}
+	checkKeys(faults, "serving.pod_labels", s.PodLabels)
+	for _, key := range slices.Sorted(maps.Keys(s.PodLabels)) {
+		if len(validation.IsValidLabelValue(s.PodLabels[key])) > 0 {
+			faults.Add("serving.pod_labels", "got the value %.80q; want up to 63 letters, digits, -, _ and .", s.PodLabels[key])
+		}
+	}
+	checkKeys(faults, "serving.pod_annotations", s.PodAnnotations)
 	checkKeys(faults, "serving.service_account_annotations", s.ServiceAccountAnnotations)
+	checkPodPatch(faults, "serving.pod_patch", s.PodPatch)
+	checkPodPatch(faults, "serving.gateway_pod_patch", s.GatewayPodPatch)
+}
+
+var pinnedImage = regexp.MustCompile(`^\w[\w.:/-]*(:\w[\w.-]*|@sha256:[0-9a-f]{64})$`)
+
+// checkPinned refuses a floating image, with which a restarted pod would not be
+// the one that passed the gate.
+func checkPinned(faults *fault.List, field, image string) {
+	if !pinnedImage.MatchString(image) || strings.HasSuffix(image, ":latest") {
+		faults.Add(field, "got %.100q; want an image with a version tag or a digest", image)
+	}
+}
+
+// ownEngineFlags says, for each flag that slipway relies on, what decides it.
+var ownEngineFlags = map[string]string{
+	"--model":                  "the submission decides it",
+	"--served-model-name":      "it is the service's name",
+	"--host":                   "the gateway relies on it",
+	"--port":                   "the gateway relies on it",
+	"--api-key":                "set secrets.api_key and serving.network_policy",
+	"--tensor-parallel-size":   "set gpus in the submission",
+	"-tp":                      "set gpus in the submission",
+	"--max-model-len":          "set max_input_tokens and max_output_tokens in the submission",
+	"--gpu-memory-utilization": "set serving.gpu_memory_utilization",
+	"--trust-remote-code":      "set serving.trust_remote_code",
+	"--load-format":            "set serving.weights",
+}
+
+func checkEngineArg(faults *fault.List, field, arg string) {
+	flag, _, _ := strings.Cut(arg, "=")
+	// vLLM reads _ in a flag as -.
+	if instead, own := ownEngineFlags[strings.ReplaceAll(flag, "_", "-")]; own {
+		faults.Add(field, "%s cannot be given here; %s", flag, instead)
+	} else if strings.HasPrefix(flag, "-") && strings.ContainsAny(flag, " \t") {
+		faults.Add(field, "got %.60q; want --flag=value, or the flag and its value as two items", arg)
+	}
+}
+
+// checkPodPatch finds misspelt fields now, which would else fail every deploy.
+func checkPodPatch(faults *fault.List, field string, patch map[string]any) {
+	data, err := json.Marshal(patch)
+	if err != nil {
+		faults.Add(field, "%v", err)
+		return
+	}
+	unknown, err := strictjson.UnmarshalStrict(data, new(corev1.PodSpec))
+	// Directives such as $patch are no fields.
+	unknown = slices.DeleteFunc(unknown, func(e error) bool { return strings.Contains(e.Error(), "$") })
+	if err == nil && len(unknown) > 0 {
+		err = unknown[0]
+	}
+	if err != nil {
+		faults.Add(field, "%v; want fields of a pod's spec, such as priorityClassName or containers", err)
+	}
 }
 
 // Deploy limits the waits of a deploy.
 type Deploy struct {
 	GPUWait       Duration `json:"gpu_wait" doc:"How long to wait for busy GPUs."`
+	LoadWait      Duration `json:"load_wait" doc:"How long a pod may take from getting its node to answering. 0s is 20m, and 10s more for each GB of weights."`
 	KeepOnFailure Duration `json:"keep_on_failure" doc:"How long a failed service stays, with its GPUs, for debugging."`
+}
+
+// LoadLimit returns how long a pod may take to serve weights of the given size.
+func (d Deploy) LoadLimit(weightBytes int64) time.Duration {
+	if d.LoadWait > 0 {
+		return d.LoadWait.Std()
+	}
+	return 20*time.Minute + time.Duration(weightBytes/1e9)*10*time.Second
 }
 
 func defaultDeploy() Deploy { return Deploy{GPUWait: Duration(time.Hour)} }
