@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -70,12 +71,38 @@ func Open(ctx context.Context, s settings.Bucket) (*Bucket, error) {
 	return &Bucket{Name: s.Name, client: client}, nil
 }
 
+// EnvAddressing gives the addressing, path or virtual, where the settings leave it open.
+const EnvAddressing = "SLIPWAY_S3_ADDRESSING"
+
+// Variable is an environment variable.
+type Variable struct{ Name, Value string }
+
+// Env returns the variables that lead a binary with no settings to the store of s.
+// Credentials are not among them.
+func Env(s settings.Bucket) []Variable {
+	addressing := "virtual"
+	if PathStyle(s) {
+		addressing = "path"
+	}
+	return slices.DeleteFunc([]Variable{
+		{"AWS_ENDPOINT_URL", endpoint(s)},
+		{"AWS_REGION", cmp.Or(s.Region, os.Getenv("AWS_REGION"))},
+		{EnvAddressing, addressing},
+	}, func(v Variable) bool { return v.Value == "" })
+}
+
+func endpoint(s settings.Bucket) string {
+	return cmp.Or(s.Endpoint, os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"))
+}
+
 // PathStyle reports whether requests name the bucket in the path, not the host.
 func PathStyle(s settings.Bucket) bool {
-	if s.Addressing == "path" || s.Addressing == "virtual" {
-		return s.Addressing == "path"
+	for _, addressing := range []string{s.Addressing, os.Getenv(EnvAddressing)} {
+		if addressing == "path" || addressing == "virtual" {
+			return addressing == "path"
+		}
 	}
-	u, err := url.Parse(cmp.Or(s.Endpoint, os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL")))
+	u, err := url.Parse(endpoint(s))
 	if err != nil || u.Host == "" {
 		return false
 	}

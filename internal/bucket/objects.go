@@ -116,8 +116,8 @@ func (b *Bucket) Folders(ctx context.Context, prefix string) ([]string, error) {
 }
 
 func (b *Bucket) pages(ctx context.Context, prefix string, delimiter *string, each func(*s3.ListObjectsV2Output)) error {
-	if !strings.HasSuffix(prefix, "/") {
-		return fmt.Errorf("the prefix %q does not end in a slash, so it would match its neighbours", prefix)
+	if err := checkPrefix(prefix); err != nil {
+		return err
 	}
 	pager := s3.NewListObjectsV2Paginator(b.client, &s3.ListObjectsV2Input{Bucket: &b.Name, Prefix: &prefix, Delimiter: delimiter})
 	for pager.HasMorePages() {
@@ -128,6 +128,13 @@ func (b *Bucket) pages(ctx context.Context, prefix string, delimiter *string, ea
 			return err
 		}
 		each(page)
+	}
+	return nil
+}
+
+func checkPrefix(prefix string) error {
+	if !strings.HasSuffix(prefix, "/") {
+		return fmt.Errorf("the prefix %q does not end in a slash, so it would match its neighbours", prefix)
 	}
 	return nil
 }
