@@ -53,5 +53,5 @@ func patternsOf(config *modelConfig) ([]string, error) {
 		return nil, fault.Input("cannot quantise this architecture: config.json names %.80s, and the supported ones are %s; use quantization: none, or name a quantized_repo",
 			name, strings.Join(slices.Sorted(maps.Keys(architectures)), ", "))
 	}
-	return slices.Clone(patterns), nil
+	return patterns, nil
 }

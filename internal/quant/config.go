@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/textfile"
 )
 
 const configKey = "quantization_config"
@@ -47,14 +48,16 @@ func standardJSON(text []byte) []byte {
 	})
 }
 
-func withoutBOM(text []byte) []byte { return bytes.TrimPrefix(text, []byte("\ufeff")) }
-
 func decodeConfig(text []byte, into any) error {
-	if err := json.Unmarshal(standardJSON(withoutBOM(text)), into); err != nil {
-		if field, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-			return fault.Input("config.json has a value of type %s for %s, which transformers does not write; save and push the model again",
-				field.Value, cmp.Or(field.Field, "the whole file"))
-		}
+	text, err := textfile.Decode(text)
+	if err == nil {
+		err = json.Unmarshal(standardJSON(text), into)
+	}
+	if field, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return fault.Input("config.json has a value of type %s for %s, which transformers does not write; save and push the model again",
+			field.Value, cmp.Or(strings.TrimPrefix(field.Field, "textConfig."), "the whole file"))
+	}
+	if err != nil {
 		return fault.Input("config.json is not valid JSON: %w; save and push the model again", err)
 	}
 	return nil
@@ -157,7 +160,10 @@ func quantizationConfig(mode Mode, ignore []string) map[string]any {
 // withSection returns config, a JSON object with at least one key, with section
 // as its last key. The other keys keep their order and their text.
 func withSection(config []byte, section map[string]any) ([]byte, error) {
-	config = withoutBOM(config)
+	config, err := textfile.Decode(config)
+	if err != nil {
+		return nil, err
+	}
 	dec := json.NewDecoder(bytes.NewReader(standardJSON(config)))
 	if _, err := dec.Token(); err != nil {
 		return nil, err

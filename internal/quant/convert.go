@@ -12,6 +12,17 @@ import (
 	"github.com/slipway/slipway/internal/safetensors"
 )
 
+// Shard converts one file of a checkpoint. It is immutable, so conversions may
+// run at once and may be repeated.
+type Shard struct {
+	Size   int64 // of the converted file in bytes, exactly
+	Memory int64 // bytes of buffers that one call of Convert needs: a few MiB, and 42 plus the header at the limits
+
+	mode   Mode
+	source *safetensors.Header
+	layers *selection
+}
+
 // Stats says how much precision a conversion lost. The zero value is that of
 // no tensors.
 type Stats struct {
@@ -40,19 +51,21 @@ func (s *Shard) Convert(dst io.Writer, src io.Reader) (Stats, error) {
 	if !reflect.DeepEqual(header, s.source) {
 		return Stats{}, fault.Transient("the file's header differs from the one that was read before; try again")
 	}
+	// Keeping every shard's arrangement in the plan would triple its memory.
+	a := s.arrange()
 	c := conversion{
 		mode:   s.mode,
 		dst:    dst,
 		src:    src,
-		chunk:  make([]byte, s.chunkSize),
-		codes:  make([]byte, s.chunkSize/2),
-		scales: make([]byte, s.scalesSize),
-		held:   make([]byte, s.heldSize),
+		chunk:  make([]byte, a.chunkSize),
+		codes:  make([]byte, a.chunkSize/2),
+		scales: make([]byte, a.scalesSize),
+		held:   make([]byte, a.heldSize),
 	}
-	if _, err := dst.Write(s.prelude); err != nil {
+	if _, err := dst.Write(a.prelude); err != nil {
 		return Stats{}, err
 	}
-	for _, st := range s.steps {
+	for _, st := range a.steps {
 		run := c.quantise
 		if st.scales == nil {
 			run = c.copy

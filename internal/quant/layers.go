@@ -13,12 +13,13 @@ import (
 	"github.com/slipway/slipway/internal/safetensors"
 )
 
-// Limits on one matrix, which bound a conversion's memory. The widest published
-// layer, in Llama 3.1 405B, has 53,248 columns and 13 MiB of scales.
+// Limits that bound memory. The widest layer of Llama 3.1 405B has 53,248
+// columns and 13 MiB of scales, and a model with 60 layers of 512 experts has
+// 92,000 matrices.
 const (
 	maxColumns   = 1 << 20
-	maxScaleSize = 32 << 20 // bytes
-	maxExperts   = 1 << 12  // in one fused tensor
+	maxScaleSize = 32 << 20 // bytes, for one matrix
+	maxMatrices  = 1 << 18  // in a checkpoint, with fused experts counted one by one
 )
 
 // matrix is the weight of one linear layer on the allow-list.
@@ -68,8 +69,9 @@ type Skipped struct {
 type selection struct {
 	scheme   scheme
 	config   textConfig
-	patterns []string            // of the modules that are left alone by design
-	byDesign *regexp.Regexp      // the architecture's own patterns
+	byDesign *regexp.Regexp      // the modules that the architecture leaves alone
+	ignored  map[string]bool     // patterns of those, and of MTP layers that follow the real ones
+	count    int64               // of matrices
 	matrices map[string][]matrix // by source tensor, in the order of their data
 	misfits  map[string]string   // by unit: why it cannot be quantised
 	unknown  []string            // modules that have a matrix of no known kind
@@ -80,10 +82,14 @@ func newSelection(config *modelConfig, s scheme) (*selection, error) {
 	if err != nil {
 		return nil, err
 	}
+	ignored := map[string]bool{}
+	for _, pattern := range patterns {
+		ignored[pattern] = true
+	}
 	return &selection{
 		scheme:   s,
 		config:   config.language(),
-		patterns: patterns,
+		ignored:  ignored,
 		byDesign: regexp.MustCompile("^(?:" + strings.Join(patterns, "|") + ")"),
 		matrices: map[string][]matrix{},
 		misfits:  map[string]string{},
@@ -100,8 +106,6 @@ func (s *selection) add(t safetensors.Tensor) error {
 	switch {
 	case floatOf(m.dtype) == nil:
 		return fault.Input("cannot quantise %s: it is stored as %s, and only BF16, F16 and F32 can be; use quantization: none", t.Name, t.DType)
-	case t.Elements() == 0:
-		return fault.Input("cannot quantise %s: its shape %v is empty, as when a sharded training run saves without gathering; save and push the model again", t.Name, t.Shape)
 	case m.columns%group != 0:
 		s.misfits[m.unit()] = fmt.Sprintf("an input width of %d is not a multiple of %d", m.columns, group)
 	case m.columns > maxColumns || m.rows*(m.columns/group)*m.dtype.Bits()/8 > maxScaleSize:
@@ -120,9 +124,7 @@ func (s *selection) split(t safetensors.Tensor) ([]matrix, error) {
 		m.layer, _ = strconv.ParseInt(name[2], 10, 64) // at most six digits
 		if s.config.Layers > 0 && m.layer >= s.config.Layers {
 			// GLM numbers its MTP layers on from the last real one.
-			if pattern := regexp.QuoteMeta(m.prefix) + ".*"; !slices.Contains(s.patterns, pattern) {
-				s.patterns = append(s.patterns, pattern)
-			}
+			s.ignored[regexp.QuoteMeta(m.prefix)+".*"] = true
 			return nil, nil
 		}
 		if fused := fusedName.FindStringSubmatch(name[3]); fused != nil {
@@ -130,11 +132,11 @@ func (s *selection) split(t safetensors.Tensor) ([]matrix, error) {
 		}
 		if part := projectionName.FindStringSubmatch(name[3]); part != nil {
 			if len(t.Shape) != 2 {
-				return nil, fault.Input("cannot quantise %s: its shape %v is not that of a matrix; save and push the model again", t.Name, t.Shape)
+				return nil, notAMatrix(t)
 			}
 			m.parent, m.projection = part[1]+part[3], part[2]+part[4]
 			m.rows, m.columns = t.Shape[0], t.Shape[1]
-			return []matrix{m}, nil
+			return []matrix{m}, s.reserve(t, 1)
 		}
 	}
 	module, isWeight := strings.CutSuffix(t.Name, ".weight")
@@ -142,6 +144,21 @@ func (s *selection) split(t safetensors.Tensor) ([]matrix, error) {
 		s.unknown = append(s.unknown, module)
 	}
 	return nil, nil
+}
+
+// reserve counts the n matrices of t against the limit.
+func (s *selection) reserve(t safetensors.Tensor, n int64) error {
+	if t.Elements() == 0 {
+		return notAMatrix(t)
+	}
+	if s.count += n; s.count > maxMatrices {
+		return fault.Input("cannot quantise: the model is past the limit of %d matrices; use quantization: none, or name a quantized_repo", maxMatrices)
+	}
+	return nil
+}
+
+func notAMatrix(t safetensors.Tensor) error {
+	return fault.Input("cannot quantise %s: its shape %v is flat or empty, as when a sharded training run saves without gathering; save and push the model again", t.Name, t.Shape)
 }
 
 // splitExperts cuts a tensor that stacks a layer's experts into the matrices
@@ -159,13 +176,14 @@ func (s *selection) splitExperts(t safetensors.Tensor, m matrix, kind string) ([
 	if want := []int64{experts, int64(len(projections)) * m.rows, m.columns}; !slices.Equal(t.Shape, want) {
 		return nil, fault.Input("cannot quantise %s: its shape is %v, but config.json implies %v (experts, outputs, inputs); save the model again with transformers, or use quantization: none", t.Name, t.Shape, want)
 	}
-	if experts < 1 || experts > maxExperts {
-		return nil, fault.Input("cannot quantise %s: it holds %d experts, and 1 to %d are accepted; use quantization: none", t.Name, experts, maxExperts)
+	if err := s.reserve(t, experts*int64(len(projections))); err != nil {
+		return nil, err
 	}
 	var matrices []matrix
 	for expert := range experts {
 		m.parent = fmt.Sprintf("mlp.experts.%d", expert)
-		for _, m.projection = range projections {
+		for _, projection := range projections {
+			m.projection = projection
 			matrices = append(matrices, m)
 		}
 	}
@@ -196,14 +214,14 @@ func (s *selection) leftAlone() (ignore []string, skipped []Skipped) {
 		}
 	}
 
-	entries, reasons := map[string]bool{}, map[string]string{}
+	patterns, reasons := maps.Clone(s.ignored), map[string]string{}
 	for _, m := range misfits {
 		// Layers are nearly always alike, and then one pattern covers them all.
 		layer := `\d+`
 		if roleIsQuantised[m.role()] {
 			layer = strconv.FormatInt(m.layer, 10)
 		}
-		entries[`re:.*layers\.`+layer+`\.`+m.role()+"$"] = true
+		patterns[`.*layers\.`+layer+`\.`+m.role()+"$"] = true
 		name := m.module()
 		if m.isExpert() {
 			name = m.unit()
@@ -211,16 +229,15 @@ func (s *selection) leftAlone() (ignore []string, skipped []Skipped) {
 		reasons[name] = s.misfits[m.unit()]
 	}
 	for _, module := range s.unknown {
-		// As a pattern, so that a name which starts with "re:" stays text.
-		entries["re:"+regexp.QuoteMeta(module)+"$"] = true
+		patterns[regexp.QuoteMeta(module)+"$"] = true
 		reasons[module] = "it is not a known layer of this architecture"
 	}
 
-	for _, pattern := range s.patterns {
-		entries["re:"+pattern] = true
+	for _, pattern := range slices.Sorted(maps.Keys(patterns)) {
+		ignore = append(ignore, "re:"+pattern)
 	}
 	for _, name := range slices.Sorted(maps.Keys(reasons)) {
 		skipped = append(skipped, Skipped{Layer: name, Reason: reasons[name]})
 	}
-	return slices.Sorted(maps.Keys(entries)), skipped
+	return ignore, skipped
 }

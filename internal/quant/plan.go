@@ -41,8 +41,10 @@ func NewPlan(config []byte, headers map[string]*safetensors.Header, mode Mode) (
 	p := &Plan{Shards: map[string]*Shard{}, Skipped: skipped}
 	index := safetensors.Index{WeightMap: map[string]string{}}
 	for _, file := range slices.Sorted(maps.Keys(headers)) {
-		shard, tensors := newShard(headers[file], mode, layers.quantised)
-		for _, t := range tensors {
+		shard := &Shard{mode: mode, source: headers[file], layers: layers}
+		a := shard.arrange()
+		shard.Size, shard.Memory = a.size, a.memory()
+		for _, t := range a.header.Tensors {
 			if other, ok := index.WeightMap[t.Name]; ok {
 				return nil, fault.Input("cannot quantise: tensor %.200s would be written twice, from %s and from %s; remove stale shards or tensors from the repo", t.Name, other, file)
 			}
@@ -52,7 +54,7 @@ func NewPlan(config []byte, headers map[string]*safetensors.Header, mode Mode) (
 		p.Shards[file] = shard
 		p.SourceSize += headers[file].FileSize()
 		p.Size += shard.Size
-		p.Quantised += shard.quantised
+		p.Quantised += a.quantised
 	}
 	switch {
 	case p.Quantised > 0:

@@ -2,10 +2,7 @@ package quant
 
 import (
 	"encoding/json"
-	"flag"
 	"fmt"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -14,10 +11,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/slipway/slipway/internal/golden"
 	"github.com/slipway/slipway/internal/safetensors"
 )
-
-var update = flag.Bool("update", false, "rewrite the golden files")
 
 // headerFrom reads tensors such as "a.weight:2x128", or "a.weight:2x128:F16".
 func headerFrom(spec string) *safetensors.Header {
@@ -212,12 +208,13 @@ func TestPlanRefuses(t *testing.T) {
 		{`{"architectures": ["GemmaForCausalLM"]}`, good, "", "names GemmaForCausalLM, and the supported ones are Glm4MoeForCausalLM, Llama"},
 		{`{}`, good, "", "names no architecture"},
 		{`{"architectures": "LlamaForCausalLM"}`, good, "", "type string for architectures"},
+		{`{"hidden_size": "wide"}`, good, "", "type string for hidden_size"},
 		{`[]`, good, "", "type array for the whole file"},
 		{`{"a": 1,}`, good, "", "not valid JSON"},
 		{`{"quantization_config": {"quant_method": "awq"}}`, good, "", "already quantised (method awq)"},
 		{llama, downProj + ":128x128:F8_E4M3", "", "stored as F8_E4M3"},
-		{llama, downProj + ":0", "", "not that of a matrix"},
-		{llama, downProj + ":128x0", "", "is empty"},
+		{llama, downProj + ":0", "", "flat or empty"},
+		{llama, downProj + ":128x0", "", "flat or empty"},
 		{llama, downProj + ":1x2097152", "", "past the limits"},
 		{llama, downProj + ":65537x32768", "", "past the limits"},
 		{llama, downProj + ":128x100", "", "use quantization: fp8"},
@@ -226,7 +223,7 @@ func TestPlanRefuses(t *testing.T) {
 		{llama, good, downProj + "_scale:128x1", "written twice, from a and from b"},
 		{moe, fused(layer0), weights(layer0, experts), "written twice"},
 		{moe, layer0 + "mlp.experts.gate_up_proj:2x128x256", "", "its shape is [2 128 256], but config.json implies [2 256 128]"},
-		{strings.Replace(moe, `experts": 2`, `experts": 5000`, 1), layer0 + "mlp.experts.down_proj:5000x128x128", "", "holds 5000 experts"},
+		{strings.Replace(moe, `experts": 2`, `experts": 300000`, 1), layer0 + "mlp.experts.down_proj:300000x128x128", "", "past the limit of 262144 matrices"},
 	} {
 		_, err := NewPlan([]byte(c.config), map[string]*safetensors.Header{"a": headerFrom(c.tensors), "b": headerFrom(c.second)}, W4A16)
 		wantRefusal(t, err, c.want)
@@ -260,18 +257,8 @@ func TestGoldenConfigAndIndex(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for suffix, got := range map[string][]byte{".config.json": plan.Config, ".index.json": plan.Index} {
-			path := filepath.Join("testdata", string(mode)+suffix)
-			if *update {
-				if err := os.WriteFile(path, got, 0o644); err != nil {
-					t.Fatal(err)
-				}
-			}
-			want, err := os.ReadFile(path)
-			if diff := cmp.Diff(string(want), string(got)); err != nil || diff != "" {
-				t.Errorf("%s (rewrite it with -update): %v\n%s", path, err, diff)
-			}
-		}
+		golden.Check(t, "testdata/"+string(mode)+".config.json", plan.Config)
+		golden.Check(t, "testdata/"+string(mode)+".index.json", plan.Index)
 		if got, err := Detect(plan.Config); err != nil || got == nil || got.Mode() != mode {
 			t.Errorf("%s is detected as %+v: %v", mode, got, err)
 		}

@@ -1,12 +1,13 @@
 package safetensors
 
 import (
-	"bytes"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/textfile"
 )
 
 // The names under which loaders look for a checkpoint.
@@ -35,7 +36,11 @@ func ParseIndex(text []byte) (*Index, error) {
 		Metadata  map[string]any    `json:"metadata"`
 		WeightMap map[string]string `json:"weight_map"`
 	}
-	if err := json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), &file); err != nil {
+	text, err := textfile.Decode(text)
+	if err == nil {
+		err = json.Unmarshal(text, &file)
+	}
+	if err != nil {
 		return nil, fault.Input("%s is not a valid index: %w; save and push the model again", IndexFile, err)
 	}
 	if len(file.WeightMap) == 0 {
@@ -56,9 +61,16 @@ func (x *Index) Files() []string {
 
 // Encode returns the index as a file, laid out as transformers does.
 func (x *Index) Encode() []byte {
-	text, _ := json.MarshalIndent(map[string]any{ // strings and a number cannot fail
-		"metadata":   map[string]int64{"total_size": x.TotalSize},
-		"weight_map": x.WeightMap,
-	}, "", "  ")
-	return append(text, '\n')
+	// json.MarshalIndent would hold several copies of what can be tens of MB.
+	size := 0
+	for name, file := range x.WeightMap {
+		size += len(name) + len(file) + len(`    "": "",`) + 1
+	}
+	b := fmt.Appendf(make([]byte, 0, size+100), "{\n  \"metadata\": {\n    \"total_size\": %d\n  },\n  \"weight_map\": {", x.TotalSize)
+	separator := ""
+	for _, name := range slices.Sorted(maps.Keys(x.WeightMap)) {
+		b = fmt.Appendf(b, "%s\n    %s: %s", separator, marshal(name), marshal(x.WeightMap[name]))
+		separator = ","
+	}
+	return append(b, "\n  }\n}\n"...)
 }

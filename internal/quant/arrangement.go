@@ -16,8 +16,7 @@ const (
 	maxHeld = 4 << 20
 )
 
-// Shard converts one file of a checkpoint. It is immutable, so conversions may
-// run at once and may be repeated.
+// arrangement is the order of a converted file, and how to produce it.
 //
 // The output follows the source's order, so that it can be written as the
 // source is read:
@@ -28,15 +27,11 @@ const (
 // would push later ones off their alignment. Those are held, and go last,
 // widest type first. Real models have few, and tiny ones. Past maxHeld they stay
 // in place, which the format allows.
-type Shard struct {
-	Size   int64 // of the converted file in bytes, exactly
-	Memory int64 // bytes of buffers that one call of Convert needs; at most 42 MiB, and usually a few
-
-	mode      Mode
-	source    *safetensors.Header
+type arrangement struct {
+	header    safetensors.Header
+	size      int64  // of the file
 	prelude   []byte // all that precedes the first step's output
 	steps     []step
-	held      []*output // in their final order
 	quantised int
 
 	// Buffer sizes in bytes.
@@ -57,32 +52,32 @@ type output struct {
 	offset int64 // among the held tensors
 }
 
-// newShard lays out the converted file, and also returns its tensors.
-func newShard(source *safetensors.Header, mode Mode, quantised func(tensor string) []matrix) (*Shard, []safetensors.Tensor) {
-	s := &Shard{mode: mode, source: source, chunkSize: chunkSize}
+func (s *Shard) arrange() *arrangement {
+	a := &arrangement{chunkSize: chunkSize}
 	var shapes, inPlace []safetensors.Tensor
 	var shapeData []byte
+	var held []*output
 	place := func(name string, dtype safetensors.DType, shape ...int64) *output {
 		out := &output{Tensor: safetensors.Tensor{Name: name, DType: dtype, Shape: shape}}
-		out.held = out.Size()%8 != 0 && s.heldSize+out.Size() <= maxHeld
+		out.held = out.Size()%8 != 0 && a.heldSize+out.Size() <= maxHeld
 		if out.held {
-			s.held = append(s.held, out)
-			s.heldSize += out.Size()
+			held = append(held, out)
+			a.heldSize += out.Size()
 		} else {
 			inPlace = append(inPlace, out.Tensor)
 		}
 		return out
 	}
 
-	for _, t := range source.Tensors {
-		matrices := quantised(t.Name)
+	for _, t := range s.source.Tensors {
+		matrices := s.layers.quantised(t.Name)
 		if matrices == nil {
-			s.steps = append(s.steps, step{source: t, data: place(t.Name, t.DType, t.Shape...)})
+			a.steps = append(a.steps, step{source: t, data: place(t.Name, t.DType, t.Shape...)})
 		}
 		for _, m := range matrices {
 			name := m.module() + ".weight"
 			st := step{source: safetensors.Tensor{Name: name, DType: m.dtype, Shape: []int64{m.rows, m.columns}}}
-			if mode == FP8 {
+			if s.mode == FP8 {
 				st.data = place(name, safetensors.F8E4M3, m.rows, m.columns)
 			} else {
 				st.data = place(name+"_packed", safetensors.I32, m.rows, m.columns/8)
@@ -90,26 +85,30 @@ func newShard(source *safetensors.Header, mode Mode, quantised func(tensor strin
 				shapeData = binary.LittleEndian.AppendUint64(shapeData, uint64(m.rows))
 				shapeData = binary.LittleEndian.AppendUint64(shapeData, uint64(m.columns))
 			}
-			group := schemes[mode].groupOf(m.columns)
+			group := schemes[s.mode].groupOf(m.columns)
 			st.scales = place(name+"_scale", m.dtype, m.rows, m.columns/group)
-			s.steps = append(s.steps, st)
-			s.quantised++
-			s.chunkSize = max(s.chunkSize, group*m.dtype.Bits()/8)
-			s.scalesSize = max(s.scalesSize, st.scales.Size())
+			a.steps = append(a.steps, st)
+			a.quantised++
+			a.chunkSize = max(a.chunkSize, group*m.dtype.Bits()/8)
+			a.scalesSize = max(a.scalesSize, st.scales.Size())
 		}
 	}
 
-	header := safetensors.Header{Tensors: slices.Concat(shapes, inPlace), Metadata: source.Metadata}
-	slices.SortStableFunc(s.held, func(a, b *output) int { return cmp.Compare(b.DType.Bits(), a.DType.Bits()) })
+	a.header = safetensors.Header{Tensors: slices.Concat(shapes, inPlace), Metadata: s.source.Metadata}
+	slices.SortStableFunc(held, func(x, y *output) int { return cmp.Compare(y.DType.Bits(), x.DType.Bits()) })
 	var offset int64
-	for _, out := range s.held {
+	for _, out := range held {
 		out.offset = offset
 		offset += out.Size()
-		header.Tensors = append(header.Tensors, out.Tensor)
+		a.header.Tensors = append(a.header.Tensors, out.Tensor)
 	}
-	encoded := header.Encode()
-	s.prelude = append(encoded, shapeData...)
-	s.Size = int64(len(encoded)) + header.DataSize()
-	s.Memory = s.chunkSize + s.chunkSize/2 + s.scalesSize + s.heldSize
-	return s, header.Tensors
+	a.prelude = a.header.Encode()
+	a.size = int64(len(a.prelude)) + a.header.DataSize()
+	a.prelude = append(a.prelude, shapeData...)
+	return a
+}
+
+// memory returns the bytes of the buffers that a conversion needs.
+func (a *arrangement) memory() int64 {
+	return int64(len(a.prelude)) + a.chunkSize + a.chunkSize/2 + a.scalesSize + a.heldSize
 }
