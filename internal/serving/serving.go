@@ -1,0 +1,61 @@
+// Package serving describes a submission's service as Kubernetes objects, and
+// finds, stops and removes those services in a cluster.
+package serving
+
+import (
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// ServiceAccount is the service account of the serving pods. It needs no role.
+const ServiceAccount = "slipway-serving"
+
+// Labels of a service and of everything that belongs to it.
+const (
+	// LabelSubmission holds the submission's id, and marks an object as slipway's.
+	LabelSubmission = "slipway/submission"
+	// LabelRollout tells the pods of one deploy from those of an earlier one.
+	LabelRollout = "slipway/rollout"
+	// LabelService and LabelComponent are put on the pods by KServe.
+	LabelService   = "serving.kserve.io/inferenceservice"
+	LabelComponent = "component"
+)
+
+// The values of LabelComponent.
+const (
+	Engine  = "predictor"
+	Gateway = "transformer"
+)
+
+// The containers of the serving pods.
+const (
+	// MainContainer is KServe's name for both vLLM's container and the gateway's.
+	MainContainer     = "kserve-container"
+	DownloadContainer = "download"
+)
+
+const (
+	// port is where both vLLM and the gateway listen. KServe fixes the gateway's.
+	port           = 8080
+	annotationStop = "serving.kserve.io/stop"
+)
+
+// InferenceServices is KServe's resource.
+var InferenceServices = schema.GroupVersionResource{Group: "serving.kserve.io", Version: "v1beta1", Resource: "inferenceservices"}
+
+// idGuard goes before an id that starts with a dash, as a label's value cannot.
+// No id holds a dot.
+const idGuard = "id."
+
+func labelValue(id string) string {
+	if strings.HasPrefix(id, "-") {
+		return idGuard + id
+	}
+	return id
+}
+
+// SubmissionOf returns the id of the submission that an object with these labels belongs to.
+func SubmissionOf(labels map[string]string) string {
+	return strings.TrimPrefix(labels[LabelSubmission], idGuard)
+}
