@@ -1,0 +1,187 @@
+package enginetest
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+)
+
+func defaultReply(_ string, i int) string {
+	return fmt.Sprintf(" This is reply %d, and it is%s good.", i, strings.Repeat(" very", i%5))
+}
+
+// admit returns the prompt of a generation, or what the server says against it.
+func (s *Server) admit(in *body) ([]int, *refusal) {
+	prompt, refused := s.prompt(in)
+	n, temperature, topP := or(in.N, 1), or(in.Temperature, 1), or(in.TopP, 1)
+	switch {
+	case refused != nil:
+	case len(prompt) == 0:
+		refused = invalid("The prompt cannot be empty")
+	case len(prompt) > s.config.MaxModelLen:
+		refused = s.tooLong(len(prompt))
+	case s.config.Llama && n > llamaSlots:
+		refused = invalid("n_cmpl cannot be greater than the number of slots, please increase -np")
+	case s.config.Llama:
+	case len(prompt)+or(in.MaxTokens, 0) > s.config.MaxModelLen:
+		refused = s.tooLong(len(prompt) + *in.MaxTokens)
+	case n < 1 || or(in.MaxTokens, 1) < 1 || temperature < 0 || temperature > 2 || topP <= 0 || topP > 1 || in.MinP < 0 || in.MinP > 1:
+		refused = invalid("n, max_tokens, temperature, top_p or min_p is out of range")
+	case n > 1 && temperature < 1e-5:
+		refused = invalid("n must be 1 when using greedy sampling, got %d.", n)
+	case len(in.Stop) > s.config.MaxStops:
+		refused = invalid("stop: List should have at most %d items", s.config.MaxStops)
+	case slices.Contains(in.Stop, ""):
+		refused = invalid("stop cannot contain an empty string.")
+	case in.StreamOptions != nil && !in.Stream:
+		refused = invalid("Stream options can only be defined when `stream=True`.")
+	case len(in.CacheSalt) > 128 || strings.ContainsAny(in.CacheSalt, `@/\`):
+		refused = invalid("cache_salt is not valid")
+	}
+	return prompt, refused
+}
+
+// sample returns the text of each token that choice i has, and why it ends.
+func (s *Server) sample(in *body, prompt string, i int) (tokens []string, finish string) {
+	limit := 16
+	if in.Messages != nil || s.config.Llama {
+		limit = s.config.MaxModelLen
+	}
+	text := ""
+	for _, token := range Split(s.config.Reply(prompt, i)) {
+		id := slices.Index(specials, token)
+		switch {
+		case len(tokens) == or(in.MaxTokens, limit):
+			return tokens, "length"
+		case token == EOS, !s.config.Llama && slices.Contains(in.StopTokenIDs, Encode(token)[0]):
+			return append(tokens, ""), "stop"
+		case id >= 0 && s.config.Llama && !slices.Contains(in.PreservedTokens, token),
+			id >= 0 && !s.config.Llama && or(in.SkipSpecialTokens, true):
+			token = ""
+		}
+		tokens, text = append(tokens, token), text+token
+		for _, word := range in.Stop {
+			if at := strings.Index(text, word); at >= 0 {
+				for j, t := range tokens {
+					tokens[j] = t[:min(len(t), at)]
+					at -= len(tokens[j])
+				}
+				return tokens, "stop"
+			}
+		}
+	}
+	return append(tokens, ""), "stop"
+}
+
+// pace delays tokens.
+type pace struct {
+	ctx             context.Context
+	first, perToken time.Duration
+}
+
+func (p pace) wait(d time.Duration) {
+	if d <= 0 {
+		return
+	}
+	select {
+	case <-time.After(d):
+	case <-p.ctx.Done():
+		panic(http.ErrAbortHandler)
+	}
+}
+
+func (s *Server) generate(w http.ResponseWriter, in *body, prompt []int, pace pace, fault Fault) {
+	var (
+		samples          [][]string
+		finishes         []string
+		longest, counted int
+	)
+	for i := 0; i < or(in.N, 1) && !fault.NoChoices; i++ {
+		tokens, finish := s.sample(in, Decode(prompt), i)
+		samples, finishes, longest = append(samples, tokens), append(finishes, finish), max(longest, len(tokens))
+		if i == 0 || !s.config.Llama {
+			counted += len(tokens)
+		}
+	}
+	usage := object{"prompt_tokens": len(prompt), "completion_tokens": counted, "total_tokens": len(prompt) + counted}
+	envelope := func(usage any, choices ...object) object {
+		return object{"id": "cmpl-0", "model": s.config.Model, "choices": append([]object{}, choices...), "usage": usage}
+	}
+
+	if !in.Stream {
+		pace.wait(pace.first + time.Duration(max(longest-1, 0))*pace.perToken)
+		var choices []object
+		for i, tokens := range samples {
+			choices = append(choices, s.choice(in, i, tokens, finishes[i]))
+		}
+		reply(w, envelope(usage, choices...), nil)
+		return
+	}
+
+	w.Header().Set("Content-Type", "text/event-stream")
+	send := func(event object) {
+		data, _ := json.Marshal(event) // objects of plain values always encode
+		fmt.Fprintf(w, "data: %s\n\n", data)
+		w.(http.Flusher).Flush()
+	}
+	if in.Messages != nil && len(samples) > 0 {
+		send(envelope(nil, object{"index": 0, "delta": object{"role": "assistant", "content": ""}}))
+	}
+	pace.wait(pace.first)
+	for step := range longest {
+		if step > 0 {
+			pace.wait(pace.perToken)
+		}
+		for i, tokens := range samples {
+			switch {
+			case step < len(tokens)-1:
+				send(envelope(nil, s.choice(in, i, tokens[step:step+1], nil)))
+			case step == len(tokens)-1 && s.config.Llama:
+				send(envelope(usage, s.choice(in, i, tokens[step:], finishes[i])))
+			case step == len(tokens)-1:
+				send(envelope(nil, s.choice(in, i, tokens[step:], finishes[i])))
+			}
+		}
+		if fault.Drop {
+			panic(http.ErrAbortHandler)
+		}
+		if fault.Under200 {
+			send(engineDied.body())
+			break
+		}
+	}
+	if in.StreamOptions["include_usage"] && !s.config.Llama && !fault.Under200 {
+		send(envelope(usage))
+	}
+	fmt.Fprint(w, "data: [DONE]\n\n")
+}
+
+func (s *Server) choice(in *body, i int, tokens []string, finish any) object {
+	out, text := object{"index": i, "finish_reason": finish, "logprobs": nil}, strings.Join(tokens, "")
+	switch {
+	case in.Messages == nil:
+		out["text"] = text
+	case in.Stream:
+		out["delta"] = object{"content": text}
+	default:
+		out["message"] = object{"role": "assistant", "content": text}
+	}
+	switch logprob := s.config.Logprob(i); {
+	case in.Logprobs == nil:
+	case !s.config.Llama:
+		top, offsets, offset := make([]object, len(tokens)), make([]int, len(tokens)), 0
+		for j, token := range tokens {
+			top[j], offsets[j], offset = object{token: logprob}, offset, offset+len(token)
+		}
+		out["logprobs"] = object{
+			"tokens": tokens, "token_logprobs": slices.Repeat([]float64{logprob}, len(tokens)), "top_logprobs": top, "text_offset": offsets,
+		}
+	case *in.Logprobs > 0:
+		out["logprobs"] = object{"content": slices.Repeat([]object{{"logprob": logprob}}, len(tokens))}
+	}
+	return out
+}

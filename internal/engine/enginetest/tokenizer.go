@@ -1,0 +1,72 @@
+package enginetest
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// The tokens that open and end a text.
+const (
+	BOS = "<s>"
+	EOS = "</s>"
+)
+
+// specials have the first ids.
+var specials = []string{
+	"<unk>", BOS, EOS, "<|im_start|>", "<|im_end|>", "<|system|>", "<|user|>", "<|assistant|>", "[gMASK]", "<sop>", "[INST]",
+}
+
+var piece = func() *regexp.Regexp {
+	var quoted []string
+	for _, s := range specials {
+		quoted = append(quoted, regexp.QuoteMeta(s))
+	}
+	return regexp.MustCompile(strings.Join(quoted, "|") + `| ?[A-Za-z]{1,5}|\n+|#+|(?s:.)`)
+}()
+
+// vocabulary grows as pieces are seen. How a text splits never depends on it.
+var vocabulary = struct {
+	sync.Mutex
+	ids    map[string]int
+	pieces []string
+}{ids: map[string]int{}, pieces: slices.Clone(specials)}
+
+// Split returns the text of each token: a special token, up to five letters
+// with the space before them, a run of line breaks or of #, or one character.
+func Split(text string) []string { return piece.FindAllString(text, -1) }
+
+// Encode returns the tokens of text, without BOS.
+func Encode(text string) []int {
+	pieces := Split(text)
+	vocabulary.Lock()
+	defer vocabulary.Unlock()
+	tokens := make([]int, len(pieces))
+	for i, p := range pieces {
+		id, known := vocabulary.ids[p]
+		if !known {
+			if id = slices.Index(specials, p); id < 0 {
+				id = len(vocabulary.pieces)
+				vocabulary.pieces = append(vocabulary.pieces, p)
+			}
+			vocabulary.ids[p] = id
+		}
+		tokens[i] = id
+	}
+	return tokens
+}
+
+// Decode returns the text of tokens, special ones included.
+func Decode(tokens []int) string {
+	vocabulary.Lock()
+	defer vocabulary.Unlock()
+	var b strings.Builder
+	for _, id := range tokens {
+		if id < 0 || id >= len(vocabulary.pieces) {
+			id = 0
+		}
+		b.WriteString(vocabulary.pieces[id])
+	}
+	return b.String()
+}

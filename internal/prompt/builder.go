@@ -1,0 +1,120 @@
+package prompt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/slipway/slipway/internal/engine"
+	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/submission"
+)
+
+// Builder makes the prompts of one submission on one model. It is safe for concurrent use.
+type Builder struct {
+	// Submission is the one given, with the default formatter if the model has no chat template.
+	Submission submission.Submission
+	// Specials holds the special tokens that the templates and stopping words spell.
+	Specials engine.Specials
+
+	model   *engine.Model
+	shape   Shape
+	markers *strings.Replacer
+}
+
+// NewBuilder learns from the engine what it needs to build prompts. It returns
+// an Input error if max_input_tokens cannot hold the templates themselves.
+func NewBuilder(ctx context.Context, model *engine.Model, sub submission.Submission) (*Builder, error) {
+	b := &Builder{Submission: sub, model: model}
+	if sub.Formatter == nil {
+		var err error
+		if b.shape, err = learnShape(ctx, model); errors.Is(err, engine.ErrNoChatTemplate) {
+			b.Submission = sub.WithFormatter()
+		} else if err != nil {
+			return nil, fmt.Errorf("trying the model's chat template: %w", err)
+		}
+	}
+	if err := b.learnSpecials(ctx); err != nil {
+		return nil, err
+	}
+	if _, err := b.Build(ctx, Conversation{ChatHistory: []Turn{{Message: "Hi"}}}); err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+// Built is a prompt, and what went into it.
+type Built struct {
+	Tokens engine.Tokens
+	// Kept is the part of the conversation that the prompt holds.
+	Kept      Conversation
+	Truncated bool
+}
+
+// Build returns the prompt for c, within max_input_tokens. It drops the oldest
+// history first. Only if memory, prompt and the newest message do not fit by
+// themselves, it cuts the longest of them. It never cuts a template's own text.
+//
+// A conversation that fits takes one call to the tokenizer, and most others three to five.
+func (b *Builder) Build(ctx context.Context, c Conversation) (Built, error) {
+	if err := c.Check(); err != nil {
+		return Built{}, err
+	}
+	f, budget := b.Submission.Formatter, b.Submission.GenerationParams.MaxInputTokens
+	c = b.defuse(c)
+	encode := func(c *Conversation) (engine.Tokens, error) {
+		if f == nil {
+			return b.model.EncodeChat(ctx, b.shape.Messages(c))
+		}
+		return b.model.Encode(ctx, Format(f, c))
+	}
+
+	built, fits, err := fit(historyCuts(c, f), budget, encode)
+	if err == nil && !fits {
+		built, fits, err = fit(coreCuts(c), budget, encode)
+		built.Truncated = true
+	}
+	switch {
+	case err != nil:
+		return Built{}, err
+	case !fits:
+		return Built{}, fault.Input("the templates and names alone take %d tokens, over the max_input_tokens of %d; raise it or shorten them",
+			len(built.Tokens), budget)
+	case len(built.Tokens) == 0:
+		return Built{}, fault.Input("the formatter makes an empty prompt of this conversation; give it a response_template")
+	}
+	return built, nil
+}
+
+// Format returns the whole of c as f writes it. The text of c is never read as a template.
+func Format(f *submission.Formatter, c *Conversation) string {
+	var b strings.Builder
+	bot, user := c.Names()
+	write := func(parts []submission.Part, text string) {
+		for _, p := range parts {
+			switch p.Placeholder {
+			case "":
+				b.WriteString(p.Text)
+			case submission.BotName:
+				b.WriteString(bot)
+			case submission.UserName:
+				b.WriteString(user)
+			default: // each template has one placeholder that is not a name
+				b.WriteString(text)
+			}
+		}
+	}
+	write(f.MemoryTemplate.Parts(), c.Memory)
+	write(f.PromptTemplate.Parts(), c.Prompt)
+	botParts, userParts := f.BotTemplate.Parts(), f.UserTemplate.Parts()
+	for _, t := range c.ChatHistory {
+		if c.FromBot(t) {
+			write(botParts, t.Message)
+		} else {
+			write(userParts, t.Message)
+		}
+	}
+	write(f.ResponseTemplate.Parts(), "")
+	return b.String()
+}
