@@ -48,7 +48,9 @@ func standardJSON(text []byte) []byte {
 	})
 }
 
-func decodeConfig(text []byte, into any) error {
+// DecodeConfig unmarshals a config.json as Python wrote it: NaN and Infinity
+// read as 0. A malformed one is a fault.Input.
+func DecodeConfig(text []byte, into any) error {
 	text, err := textfile.Decode(text)
 	if err == nil {
 		err = json.Unmarshal(standardJSON(text), into)
@@ -67,6 +69,7 @@ func decodeConfig(text []byte, into any) error {
 type Quantised struct {
 	Method string // such as "compressed-tensors", "fp8", "awq" or "gptq"; "unknown" if it has no name
 	Bits   int    // of one weight, the narrowest if layers differ; 0 if the config does not say
+	Group  int    // input columns that share a scale, the most if layers differ; 0 for a whole row or tensor
 	Float  bool   // the weights are floating-point numbers
 }
 
@@ -86,7 +89,7 @@ func (q *Quantised) Mode() Mode {
 // It returns nil for one that is not.
 func Detect(config []byte) (*Quantised, error) {
 	var top map[string]any
-	if err := decodeConfig(config, &top); err != nil {
+	if err := DecodeConfig(config, &top); err != nil {
 		return nil, err
 	}
 	for _, level := range []map[string]any{top, object(top["text_config"])} {
@@ -104,6 +107,7 @@ func describe(section map[string]any) *Quantised {
 	q := &Quantised{
 		Method: strings.ToLower(cmp.Or(str(section["quant_method"]), "unknown")),
 		Bits:   cmp.Or(integer(section["bits"]), integer(section["w_bit"])),
+		Group:  scaleColumns(section),
 	}
 	name := q.Method + " " + strings.ToLower(str(section["quant_algo"]))
 	switch {
@@ -119,11 +123,22 @@ func describe(section map[string]any) *Quantised {
 	groups := object(section["config_groups"])
 	for _, group := range slices.Sorted(maps.Keys(groups)) {
 		weights := object(object(groups[group])["weights"])
+		q.Group = max(q.Group, scaleColumns(weights))
 		if bits := integer(weights["num_bits"]); bits > 0 && (q.Bits == 0 || bits < q.Bits) {
 			q.Bits, q.Float = bits, weights["type"] == "float"
 		}
 	}
 	return q
+}
+
+func scaleColumns(section map[string]any) int {
+	columns := max(0, integer(section["group_size"]), integer(section["q_group_size"])) // -1 means a row
+	for _, key := range []string{"weight_block_size", "block_structure"} {
+		if block, _ := section[key].([]any); len(block) == 2 {
+			columns = max(columns, integer(block[1]))
+		}
+	}
+	return columns
 }
 
 // Every tool writes a section of its own making, so a value of an unexpected

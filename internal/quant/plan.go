@@ -80,7 +80,7 @@ func selectLayers(config []byte, headers map[string]*safetensors.Header, mode Mo
 		return nil, fault.Input("cannot quantise: the model is already quantised (method %.40s); use quantization: none", existing.Method)
 	}
 	var model modelConfig
-	if err := decodeConfig(config, &model); err != nil {
+	if err := DecodeConfig(config, &model); err != nil {
 		return nil, err
 	}
 	layers, err := newSelection(&model, schemes[mode])
