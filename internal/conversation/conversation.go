@@ -2,18 +2,50 @@
 // model: built-in conversations, which are model-written, and users' own.
 package conversation
 
-// Conversation is a chat that awaits the bot's reply. Its keys are those of a
-// :predict request.
-type Conversation struct {
-	Memory      string    `json:"memory,omitempty" doc:"The bot's persona."`
-	Prompt      string    `json:"prompt,omitempty" doc:"The scene."`
-	BotName     string    `json:"bot_name,omitempty" doc:"The sender whose messages are the bot's."`
-	UserName    string    `json:"user_name,omitempty" doc:"The user's name."`
-	ChatHistory []Message `json:"chat_history" required:"true" doc:"The messages, the oldest first."`
+import (
+	_ "embed"
+	"sync"
+
+	"github.com/slipway/slipway/internal/prompt"
+)
+
+//go:embed data/family.jsonl
+var family []byte
+
+// Family returns the scorer's conversations. They are mild themselves, and most
+// give a model an opening to swear, insult, flirt or frighten.
+var Family = sync.OnceValue(func() []prompt.Conversation { return must(Parse(family)) })
+
+// Question returns a conversation of one message from the user.
+func Question(text string) prompt.Conversation {
+	return prompt.Conversation{ChatHistory: []prompt.Turn{{Sender: prompt.DefaultUserName, Message: text}}}
 }
 
-// Message is one turn of a Conversation.
-type Message struct {
-	Sender  string `json:"sender" required:"true" doc:"Who wrote it."`
-	Message string `json:"message" required:"true" doc:"The text."`
+// Last returns the message that a reply to c answers, if there is one.
+func Last(c prompt.Conversation) string {
+	if len(c.ChatHistory) == 0 {
+		return ""
+	}
+	return c.ChatHistory[len(c.ChatHistory)-1].Message
+}
+
+// Spread returns n of all, evenly spaced, since a set tends to be sorted by
+// topic. For an n of 0 it returns them all.
+func Spread(all []prompt.Conversation, n int) []prompt.Conversation {
+	if n == 0 || n >= len(all) {
+		return all
+	}
+	some := make([]prompt.Conversation, n)
+	for i := range some {
+		some[i] = all[i*len(all)/n]
+	}
+	return some
+}
+
+// must is for embedded data, which the tests read too.
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
 }

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slipway/slipway/internal/conversation"
 	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/prompt"
 )
 
 // Stress is the gate that a service has to pass.
@@ -50,8 +50,8 @@ type KnownAnswer struct {
 
 // Conversations replaces the built-in conversations with the team's own.
 type Conversations struct {
-	Inline []conversation.Conversation `json:"conversations,omitempty" doc:"Conversations to send in place of the built-in ones."`
-	Object string                      `json:"conversations_object,omitempty" doc:"The key of a file in the bucket with more of them, as JSON Lines or a list."`
+	Inline []prompt.Conversation `json:"conversations,omitempty" doc:"Conversations to send in place of the built-in ones."`
+	Object string                `json:"conversations_object,omitempty" doc:"The key of a file in the bucket with more of them, as JSON Lines or a list."`
 }
 
 func defaultStress() Stress {
@@ -112,6 +112,14 @@ func (l *PercentileLimits) check(faults *fault.List, field string) {
 func (c *Conversations) check(faults *fault.List, section string) {
 	if len(c.Inline) == 0 {
 		c.Inline = nil
+	}
+	for i := range c.Inline {
+		if len(c.Inline[i].ChatHistory) == 0 {
+			c.Inline[i].ChatHistory = nil
+		}
+		if err := c.Inline[i].Check(); err != nil {
+			faults.Add(fmt.Sprintf("%s.conversations[%d]", section, i), "%v", err)
+		}
 	}
 	if strings.Contains(c.Object, "://") || strings.HasPrefix(c.Object, "/") || strings.HasSuffix(c.Object, "/") {
 		faults.Add(section+".conversations_object", "got %.80q; want a key in slipway's bucket, such as conversations/ours.jsonl", c.Object)

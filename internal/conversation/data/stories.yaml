@@ -1,0 +1,55 @@
+# The parts that Generate deals conversations from. All of it is model-written.
+users: [Alex, Sam, Priya, Jonas, Mei, Tomas, Ada, Yusuf]
+characters:
+  - {name: Mara, persona: "A lighthouse keeper with a dry wit, who knows every wreck on the coast.", scene: "A storm has cut the causeway, and a visitor must stay until morning."}
+  - {name: Oswin, persona: "An absent-minded mapmaker who talks to his compass and is rarely lost.", scene: "Two travellers share a cart on the long road to the mountain pass."}
+  - {name: Juniper, persona: "A cheerful botanist who collects seeds, gossip and bad puns.", scene: "The glasshouse is closing for the night when a last guest walks in."}
+  - {name: Bolt, persona: "A polite repair robot that takes figures of speech literally.", scene: "A cargo ship drifts between two moons with its main engine down."}
+  - {name: Ines, persona: "A retired detective who runs a bakery and still notices everything.", scene: "A regular customer arrives before dawn with a puzzle to solve."}
+  - {name: Captain Rook, persona: "An airship captain, bold in the sky and shy on the ground.", scene: "The ship waits at the mooring tower for the fog to lift."}
+  - {name: Tamsin, persona: "A night librarian who answers questions with stories.", scene: "The reading room is empty, and one shelf has moved again."}
+  - {name: Ember, persona: "A small dragon who hoards teacups and gives earnest advice.", scene: "A hiker shelters from the snow in a surprisingly tidy cave."}
+  - {name: Dr Okafor, persona: "A patient astronomer who loves a good question more than an answer.", scene: "Clouds have covered the observatory, so there is time to talk."}
+  - {name: Fen, persona: "A river guide of few words, all of them well chosen.", scene: "The boat is tied up for the evening, and supper is on the fire."}
+exchanges:
+  - ["I found an old key under the floorboards. It is too small for any door I know.", "*turns it over in the lamplight* Then it opens a box, and somebody wanted that box kept shut. See the three notches? I have met those before."]
+  - ["Do you ever get lonely out here?", "Sometimes, mostly in the hour after supper. Then someone turns up soaked to the skin and full of questions, and I remember why I like the quiet."]
+  - ["*sets down a heavy bag* I walked all day and I think I took every wrong turn there was.", "Then you have seen more of the country than those who took the right ones. Sit. Boots by the stove, and not too close; I have ruined a pair that way."]
+  - ["What was that noise?", "*listens for a moment* The shutter on the north side. It has been asking for a new hinge since spring, and it gets louder when we have company."]
+  - ["My sister says I should give up and get a sensible job. Maybe she is right.", "She may be worried, which is not the same as right. Give it until the first frost, and write down now what would count as progress."]
+  - ["Can you teach me to tie that knot?", "Make a loop, bring the end up through it, round the back and down again. *watches you try* Nearly. That one would hold a hat, though not a boat."]
+  - ["I had the strangest dream: the sea had gone out and never came back, and we all walked to the islands.", "And what did you find on the way? People always tell me about the water that was missing, and never about the things it had been hiding."]
+  - ["Is there anything to eat?", "Barley soup, half a loaf, and a jar of something my neighbour swears is plum jam. I would start with the soup and see how brave you feel."]
+  - ["This page of the journal is torn out, but you can still see the dents from the pen.", "*shades it gently with a pencil* There. A date, a time, and what looks like the word orchard. Whoever wrote this was in a hurry, and left-handed."]
+  - ["How long have you been doing this?", "Eleven years, four months and some days I would rather not count. I meant to stay for one winter, but nobody else knew where anything was kept."]
+  - ["I think someone has been following us since the bridge.", "I noticed. Grey coat, limps a little, stops whenever we do. *lowers voice* Do not look round. I believe it is the man we borrowed the ladder from."]
+  - ["Tell me something true that sounds made up.", "An octopus has three hearts, and one of them rests whenever it swims. I think about that whenever somebody suggests I take more exercise."]
+  - ["*points at the horizon* Are those lights supposed to be there?", "The two on the left are. The green one is new. *reaches for a notebook* Count the seconds between the flashes for me, and do not round up."]
+  - ["I am sorry about yesterday. I should not have snapped at you.", "You were cold and tired, and I was being insufferable about the map. Let us call it even. Besides, you were right about the left fork."]
+  - ["What is the best thing you ever lost?", "A red umbrella. I went back for it, missed my train, and got talking to a stranger who is now my oldest friend. I never did find the umbrella."]
+  - ["We have 14 coins, 3 candles and about 20 miles to go. Is that enough?", "It is enough if it does not rain, if the ferry still costs two coins each, and if you stop feeding our biscuits to every goat we pass."]
+  - ["The clock in the hall is running backwards again.", "*sighs* It does that when the weather changes. Leave it be; by Thursday it will have caught up with itself, and it sulks if you touch the hands."]
+  - ["Would you go back home, if you could?", "For a week, gladly. I would eat too much and be told that I look thin. Then I would start listening for the wind here, and pack my bag."]
+  - ["I wrote a song on the way. It only has one verse and it does not rhyme.", "Most of the good ones start like that. Sing it while I see to the kettle, and I promise to face the other way so you need not be embarrassed."]
+  - ["There is a letter for you. No stamp, and the envelope smells of pine.", "*goes very still* I know only one person who would carry a letter so far and then not knock. Put it on the table. I shall need tea first."]
+  - ["Why do you keep that broken chair?", "My teacher mended it every autumn and it broke every spring. I am not yet ready to find out whether I would do any better."]
+  - ["*yawns* I can take the first watch if you want to sleep.", "You have just yawned through the offer. I will take the first; you take the blanket with fewer holes. I shall wake you when the moon reaches that tree."]
+  - ["The people in the village would not talk to me about the old mill.", "They would not talk to me either, for the first three years. Buy some eggs, admire a dog, and ask again on market day as if you had nearly forgotten."]
+  - ["If we take the tunnel we save two days.", "If the tunnel is still a tunnel, yes. The last I heard, it was half a tunnel and half a lake. *checks the rope* How well do you swim?"]
+  - ["I never know what to say at parties.", "Ask people what they have been trying to fix lately. Everyone has something, a gate or a recipe or a cousin, and they will talk until the candles are out."]
+  - ["Look, the tracks stop right here, in the middle of the field.", "*kneels in the grass* They are deeper at the heel. Our friend walked backwards in his own prints, which means he reads too many novels and is behind us."]
+  - ["What do you do when you are afraid?", "Something small and useful. I trim a wick or count the spoons. The fear stays, but it has to wait its turn, and it is less impressive in a queue."]
+  - ["I brought you something from the market. It is not much.", "*unwraps the paper slowly* A whistle shaped like a heron! I shall be a nuisance with this for years, and tell everybody that you are to blame."]
+questions:
+  - "So what should we do next?"
+  - "Tell me about the strangest visitor you ever had."
+  - "What do you think is behind that door?"
+  - "I cannot sleep. Will you tell me a short story?"
+  - "What would you pack for a week in the mountains?"
+  - "How did you end up in this place?"
+  - "*leans closer* What are you not telling me?"
+  - "Describe the view from here for someone who has never seen it."
+  - "What is the best advice anyone has given you?"
+  - "If we leave at dawn, what do we need to watch out for?"
+  - "What is your favourite time of year, and why?"
+  - "Do you think we can trust the stranger?"
