@@ -2,6 +2,8 @@
 // them in the bucket.
 package battle
 
+import "strings"
+
 // Outcome is the score of a battle's first model, in half wins.
 type Outcome uint8
 
@@ -15,7 +17,7 @@ const (
 // Battle is one comparison. It holds no pointer and takes 16 bytes, so that
 // tens of millions fit in a small pod.
 type Battle struct {
-	A, B    uint32 // indexes of Set.Models
+	A, B    uint32 // two different indexes of Set.Models
 	Time    uint32 // Unix seconds, or 0 if unknown; a stored battle always has one
 	Outcome Outcome
 }
@@ -34,7 +36,8 @@ func (s *Set) Model(name string) uint32 {
 		if s.index == nil {
 			s.index = map[string]uint32{}
 		}
-		i = uint32(len(s.Models))
+		// The name may be a piece of a whole file.
+		i, name = uint32(len(s.Models)), strings.Clone(name)
 		s.index[name], s.Models = i, append(s.Models, name)
 	}
 	return i

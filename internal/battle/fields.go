@@ -1,0 +1,127 @@
+package battle
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+)
+
+// field is a column of a CSV file, or a key of a JSON object.
+type field int
+
+const (
+	modelA field = iota
+	modelB
+	winner
+	battleID
+	when
+	fieldCount
+)
+
+func (f field) String() string { return [...]string{"model_a", "model_b", "winner", "id", "time"}[f] }
+
+// row holds the text of each field.
+type row [fieldCount]string
+
+// spellings has the names that a field goes by, folded. Where a file has two of
+// them, the one with the lower rank is read.
+var spellings = map[string]spelling{
+	"modela": {modelA, 1}, "modelb": {modelB, 1}, "winner": {winner, 1},
+	"battleid": {battleID, 1}, "id": {battleID, 2},
+	"time": {when, 3}, "timestamp": {when, 1}, "tstamp": {when, 2},
+}
+
+type spelling struct {
+	field field
+	rank  int // 0 for a name that is not read
+}
+
+// ranks holds the rank of the name that each field is being read from.
+type ranks [fieldCount]int
+
+// prefer reports whether s is the best name for its field so far.
+func (r *ranks) prefer(s spelling) (bool, error) {
+	switch best := r[s.field]; {
+	case s.rank == 0, best != 0 && best < s.rank:
+		return false, nil
+	case best == s.rank:
+		return false, fmt.Errorf("%s is given twice; keep one", s.field)
+	}
+	r[s.field] = s.rank
+	return true, nil
+}
+
+// fold drops case, spaces and punctuation, so that "Model A" is model_a.
+func fold(s string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			return unicode.ToLower(r)
+		}
+		return -1
+	}, s)
+}
+
+var winners = map[string]Outcome{
+	"model_a": AWins, "model_b": BWins, // as they are mostly written, which saves folding
+	"modela": AWins, "modelb": BWins, "tie": Tie, "tiebothbad": Tie, "bothbad": Tie, "draw": Tie,
+}
+
+func parseWinner(text string) (Outcome, error) {
+	outcome, ok := winners[text]
+	if !ok {
+		if outcome, ok = winners[fold(text)]; !ok {
+			return 0, fmt.Errorf("winner: got %.60q; want model_a, model_b or tie", text)
+		}
+	}
+	return outcome, nil
+}
+
+// earliest is in 1973. A smaller number is more likely a spreadsheet's count of
+// days, or a date without dashes, than a time.
+const earliest = 1e8
+
+// Go reads a fraction after the seconds without being told to.
+var timeLayouts = []string{
+	"2006-1-2T15:04:05Z07:00", "2006-1-2T15:04:05", "2006-1-2", "2006-1-2T15:04", "2006-1-2T15:04Z07:00",
+	"2006-1-2T15:04:05Z0700", "2006-1-2T15:04:05Z07",
+}
+
+// parseTime returns Unix seconds, or 0 for no text. A time with no zone is in UTC.
+func parseTime(text string) (uint32, error) {
+	if text == "" {
+		return 0, nil
+	}
+	seconds, ok := parseDate(text)
+	if !ok {
+		seconds, _ = strconv.ParseFloat(strings.Replace(text, ",", ".", 1), 64) // the range refuses a failure
+		// Milliseconds, microseconds and nanoseconds are told by their size.
+		for i := 0; i < 3 && seconds >= 1000*earliest; i++ {
+			seconds /= 1000
+		}
+	}
+	if seconds >= earliest && seconds <= math.MaxUint32 {
+		return uint32(seconds), nil
+	}
+	return 0, fmt.Errorf("time: got %.60q; want the year first, as in 2026-03-21T17:24:58Z, or Unix seconds", text)
+}
+
+func parseDate(text string) (seconds float64, ok bool) {
+	if len(text) < 5 || text[4] != '-' && text[4] != '/' {
+		return 0, false
+	}
+	t, err := time.Parse(time.RFC3339, text)
+	if err == nil {
+		return float64(t.Unix()), true
+	}
+	text = strings.TrimSuffix(strings.ToUpper(strings.ReplaceAll(text, "/", "-")), " UTC")
+	text = strings.ReplaceAll(strings.Replace(text, " ", "T", 1), " ", "")
+	for _, layout := range timeLayouts {
+		if t, err = time.Parse(layout, text); err == nil {
+			return float64(t.Unix()), true
+		}
+	}
+	return 0, false
+}

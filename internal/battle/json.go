@@ -1,0 +1,89 @@
+package battle
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/tidwall/gjson"
+)
+
+// readJSON reads objects that follow one another, or stand in one array.
+// The standard decoder checks each, and gjson picks out its fields: decoding
+// into a map takes three times as long, and misses a repeated key.
+func (p *parser) readJSON(data []byte) {
+	dec := json.NewDecoder(bytes.NewReader(data))
+	line, counted := 1, 0
+	nextLine := func() int {
+		start := len(data) - len(bytes.TrimLeft(data[dec.InputOffset():], ", \t\n"))
+		if start > counted && start < len(data) {
+			line, counted = line+bytes.Count(data[counted:start], []byte("\n")), start
+		}
+		return line
+	}
+	broken := func(line int, err error) {
+		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+			err = errors.New("the file is cut short")
+		}
+		p.refuse(line, fmt.Errorf("not valid JSON: %w; want one object on each line, or one array of objects", err))
+	}
+
+	inArray := bytes.TrimSpace(data)[0] == '['
+	if inArray {
+		_, _ = dec.Token() // the bracket that was just seen
+	}
+	var raw json.RawMessage
+	known := map[string]spelling{}
+	for dec.More() {
+		line := nextLine()
+		if err := dec.Decode(&raw); err != nil {
+			broken(line, err)
+			return
+		}
+		r, err := jsonRow(gjson.ParseBytes(raw), known)
+		if err != nil && !p.refuse(line, err) || err == nil && !p.accept(line, &r) {
+			return
+		}
+	}
+	if inArray {
+		if _, err := dec.Token(); err != nil {
+			broken(nextLine(), err)
+			return
+		}
+	}
+	if rest := bytes.TrimSpace(data[dec.InputOffset():]); len(rest) > 0 {
+		broken(nextLine(), fmt.Errorf("%.20q follows the end", rest))
+	}
+}
+
+// maxKnownKeys bounds the cache of folded keys.
+const maxKnownKeys = 1000
+
+func jsonRow(object gjson.Result, known map[string]spelling) (r row, err error) {
+	if !object.IsObject() {
+		return r, fmt.Errorf("got %.30q; want an object with model_a, model_b and winner", object.Raw)
+	}
+	var read ranks
+	for key, value := range object.ForEach {
+		s, ok := known[key.Str]
+		if !ok {
+			if s = spellings[fold(key.Str)]; len(known) < maxKnownKeys {
+				known[key.Str] = s
+			}
+		}
+		switch best, err := read.prefer(s); {
+		case err != nil:
+			return r, err
+		case !best:
+		case value.Type == gjson.Number:
+			r[s.field] = value.Raw // a long id does not fit a float
+		case value.Type == gjson.String || value.Type == gjson.Null:
+			r[s.field] = value.Str
+		default:
+			return r, fmt.Errorf("%s: got %.30q; want text", s.field, value.Raw)
+		}
+	}
+	return r, nil
+}
