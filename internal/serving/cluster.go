@@ -55,8 +55,7 @@ func (c Cluster) List(ctx context.Context) ([]Service, error) {
 			Deleting:     u.GetDeletionTimestamp() != nil,
 		}
 		if !s.Stopped && !s.Deleting {
-			replicas, _, _ := unstructured.NestedInt64(u.Object, "spec", Engine, "minReplicas")
-			s.Unhealthy = unhealthy(podsOf[s.Name], max(int(replicas), 1))
+			s.Unhealthy = unhealthy(podsOf[s.Name], Replicas(&u))
 		}
 		services = append(services, s)
 	}

@@ -96,7 +96,6 @@ func checkPinned(faults *fault.List, field, image string) {
 var ownEngineFlags = map[string]string{
 	"--model":                  "the submission decides it",
 	"--served-model-name":      "it is the service's name",
-	"--host":                   "the gateway relies on it",
 	"--port":                   "the gateway relies on it",
 	"--api-key":                "set secrets.api_key and serving.network_policy",
 	"--tensor-parallel-size":   "set gpus in the submission",

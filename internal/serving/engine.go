@@ -1,0 +1,191 @@
+package serving
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/slipway/slipway/internal/bucket"
+	"github.com/slipway/slipway/internal/contract"
+	"github.com/slipway/slipway/internal/podspec"
+	"github.com/slipway/slipway/internal/record"
+	"github.com/slipway/slipway/internal/settings"
+)
+
+const (
+	modelDir = "/mnt/models"
+	// vllmUser, with group 0, is the user that the CUDA image is prepared for.
+	vllmUser int64 = 2000
+	// engineLinger outlasts the gateway's, for the last requests that it lets in.
+	engineLinger = 2 * gatewayLinger
+)
+
+// engine renders vLLM's pod.
+type engine struct {
+	s           settings.Settings
+	r           record.Record
+	accelerator settings.Accelerator
+}
+
+func (e engine) pod() corev1.PodSpec {
+	pod := basePod(e.s)
+	pod.NodeSelector, pod.Tolerations = e.accelerator.NodeSelector, e.accelerator.Tolerations
+	if e.accelerator.RuntimeClass != "" {
+		pod.RuntimeClassName = &e.accelerator.RuntimeClass
+	}
+	// The workers of one replica talk through shared memory, which a container has 64Mi of.
+	shared := cmp.Or(e.s.Serving.SharedMemory, e.perGPU(2*settings.GiB)).Quantity()
+	pod.Volumes = append(podspec.CAVolumes(e.s.Secrets.CABundle), corev1.Volume{Name: "shm", VolumeSource: corev1.VolumeSource{
+		EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory, SizeLimit: &shared},
+	}})
+	vllm := e.vllm()
+	if e.streams() {
+		vllm.Env = append(vllm.Env, e.credentials()...)
+		podspec.TrustCA(&vllm, e.s.Secrets.CABundle)
+	} else {
+		pod.InitContainers = []corev1.Container{e.download()}
+		pod.Volumes = append(pod.Volumes, corev1.Volume{Name: "weights", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
+		vllm.VolumeMounts = append(vllm.VolumeMounts, corev1.VolumeMount{Name: "weights", MountPath: modelDir, ReadOnly: true})
+		// Asking for the disk keeps the pod off nodes that would evict it halfway through the download.
+		disk := (settings.Bytes(e.r.Weights.Bytes)/settings.MiB*21/20 + 64) * settings.MiB
+		vllm.Resources.Requests[corev1.ResourceEphemeralStorage] = disk.Quantity()
+	}
+	pod.Containers = []corev1.Container{vllm}
+	return pod
+}
+
+func (e engine) vllm() corev1.Container {
+	c := container(MainContainer, e.s.Serving.CUDAImage, e.args())
+	c.Command = []string{"vllm", "serve"}
+	c.Env = variables(e.env())
+	c.VolumeMounts = []corev1.VolumeMount{{Name: "shm", MountPath: "/dev/shm"}}
+	// The deployer gives up first, and says more than a kill by the probe would.
+	listen(&c, "/health", e.loadLimit()+time.Minute, engineLinger)
+
+	request, limit := e.memory()
+	c.Resources = resources(e.cpu(), request, limit)
+	gpus := *resource.NewQuantity(int64(e.r.Placement.GPUs), resource.DecimalSI)
+	c.Resources.Requests[corev1.ResourceName(e.accelerator.Resource)] = gpus
+	c.Resources.Limits[corev1.ResourceName(e.accelerator.Resource)] = gpus
+
+	c.SecurityContext.ReadOnlyRootFilesystem = nil // kernels are compiled at start
+	c.SecurityContext.RunAsUser, c.SecurityContext.RunAsGroup = new(vllmUser), new(int64(0))
+	if e.accelerator.Vendor == settings.AMD {
+		// Only root can open the GPUs without knowing each node's render group.
+		c.Image, c.SecurityContext.RunAsUser, c.SecurityContext.RunAsNonRoot = e.s.Serving.ROCmImage, new(int64(0)), new(false)
+	}
+	return c
+}
+
+func (e engine) args() []string {
+	p, model := e.r.Placement, modelDir
+	if e.streams() {
+		model = e.weightsURL()
+	}
+	args := []string{
+		model,
+		"--served-model-name=" + e.r.Service.Name,
+		"--port=" + strconv.Itoa(port),
+		"--tensor-parallel-size=" + strconv.Itoa(p.GPUs),
+		"--max-model-len=" + strconv.Itoa(p.MaxModelLen),
+		"--max-num-seqs=" + strconv.Itoa(p.MaxNumSeqs),
+		"--gpu-memory-utilization=" + strconv.FormatFloat(e.s.Serving.GPUMemoryUtilization, 'f', -1, 64),
+		"--generation-config=vllm", // or the checkpoint's own would cap every reply
+		"--language-model-only",    // sizing leaves no room for images
+	}
+	if p.ExpertParallel {
+		args = append(args, "--enable-expert-parallel")
+	}
+	if e.streams() {
+		args = append(args, "--load-format=runai_streamer")
+	}
+	if e.s.Serving.TrustRemoteCode {
+		args = append(args, "--trust-remote-code")
+	}
+	return append(args, e.s.Serving.EngineArgs...)
+}
+
+func (e engine) env() map[string]string {
+	stops := len(e.r.Submission.WithFormatter().GenerationParams.StoppingWords) + contract.GatewayCallerStops
+	env := map[string]string{
+		// Caches go under HOME, and PyTorch needs a name for a user that the image may not list.
+		"HOME":                        "/tmp",
+		"USER":                        "vllm",
+		"VLLM_ENGINE_READY_TIMEOUT_S": strconv.Itoa(int((e.loadLimit() + time.Minute).Seconds())),
+		"VLLM_MAX_STOP_STRINGS":       strconv.Itoa(stops),
+		"VLLM_NO_USAGE_STATS":         "1",
+	}
+	if e.streams() {
+		maps.Copy(env, e.bucketEnv())
+		// Each worker has a buffer of its own, by default of 40 GB.
+		_, limit := e.memory()
+		env["RUNAI_STREAMER_MEMORY_LIMIT"] = fmt.Sprint(int64(limit / e.perGPU(3)))
+		if bucket.PathStyle(e.s.Bucket) {
+			env["RUNAI_STREAMER_S3_USE_VIRTUAL_ADDRESSING"] = "0"
+		}
+		if e.s.Bucket.Endpoint != "" {
+			env["AWS_EC2_METADATA_DISABLED"] = "true"
+		}
+		if e.s.Secrets.CABundle != "" {
+			env["AWS_CA_BUNDLE"] = podspec.CAFile
+		}
+	}
+	maps.Copy(env, e.s.Serving.Env)
+	return env
+}
+
+func (e engine) download() corev1.Container {
+	args := contract.Download.Args(map[contract.Flag]string{contract.From: e.weightsURL(), contract.ToDir: modelDir})
+	c := ownContainer(e.s, DownloadContainer, contract.Download.Binary, args)
+	c.Env = slices.Concat(c.Env, variables(e.bucketEnv()), e.credentials())
+	c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: "weights", MountPath: modelDir})
+	// The engine's cores are reserved and idle until the download ends.
+	c.Resources = resources(e.cpu(), e.s.Steps.Uploader.Memory, e.s.Steps.Uploader.Memory)
+	return c
+}
+
+func (e engine) bucketEnv() map[string]string {
+	env := map[string]string{}
+	for _, v := range bucket.Env(e.s.Bucket) {
+		env[v.Name] = v.Value
+	}
+	return env
+}
+
+func (e engine) credentials() []corev1.EnvVar {
+	return podspec.SecretEnv(e.s.Secrets.WeightsReader, contract.EnvAccessKey, contract.EnvSecretKey)
+}
+
+// cpu covers vLLM's busy loops: the API server, the scheduler, and a worker for each GPU.
+func (e engine) cpu() settings.CPU {
+	return cmp.Or(e.s.Serving.CPU, settings.CPU(2+e.r.Placement.GPUs)*1000)
+}
+
+func (e engine) memory() (request, limit settings.Bytes) {
+	if e.s.Serving.Memory > 0 {
+		return e.s.Serving.Memory, e.s.Serving.Memory
+	}
+	request = 4*settings.GiB + e.perGPU(8*settings.GiB)
+	return request, 2 * request
+}
+
+func (e engine) perGPU(b settings.Bytes) settings.Bytes {
+	return b * settings.Bytes(e.r.Placement.GPUs)
+}
+func (e engine) streams() bool            { return e.s.Serving.Weights == settings.WeightsStream }
+func (e engine) weightsURL() string       { return "s3://" + e.s.Bucket.Name + "/" + e.r.Weights.Key }
+func (e engine) loadLimit() time.Duration { return e.s.Deploy.LoadLimit(e.r.Weights.Bytes) }
+
+func variables(values map[string]string) []corev1.EnvVar {
+	var env []corev1.EnvVar
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		env = append(env, corev1.EnvVar{Name: name, Value: podspec.Literal(values[name])})
+	}
+	return env
+}

@@ -1,0 +1,43 @@
+// Deployer starts a submission's service and waits until it answers.
+package main
+
+import (
+	"fmt"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/slipway/slipway/internal/contract"
+	"github.com/slipway/slipway/internal/step"
+)
+
+func main() {
+	step.Main(&cli.App{
+		Name:  contract.Deploy.Binary,
+		Usage: "start a submission's service and wait until it answers",
+		Description: `Applies the manifest that the templater stored, follows the pods, and prints the
+service's address. It fails as soon as the cluster shows a cause that waiting
+cannot cure, and removes nothing. It has to run where pods can be reached.
+
+Examples:
+  1. Deploy a pending submission to the cluster of KUBECONFIG:
+     deployer --settings settings.yaml --id org-name_v1
+  2. Keep the pods' logs and events if that fails:
+     deployer --settings settings.yaml --id org-name_v1 --out evidence`,
+		Flags: contract.Deploy.CLIFlags(),
+		Action: func(c *cli.Context) error {
+			if err := step.Require(c, contract.ID); err != nil {
+				return err
+			}
+			d, err := open(c.Context, contract.Settings.Get(c), contract.ID.Get(c))
+			if err != nil {
+				return err
+			}
+			url, err := d.run(c.Context, contract.Out.Get(c))
+			if err != nil {
+				return err
+			}
+			_, err = fmt.Fprintln(c.App.Writer, url)
+			return err
+		},
+	})
+}
