@@ -28,11 +28,15 @@ func App() *cli.App {
 
 Exit codes: 0 done, 1 failed or the check said no, 2 bad input, 75 worth retrying.`,
 		Commands: []*cli.Command{
+			generateCommand(),
 			checkCommand(),
+			planCommand(),
 			listCommand(),
 			showCommand(),
 			battlesCommand(),
 			leaderboardCommand(),
+			schemaCommand(),
+			completionCommand(),
 		},
 	}
 }
