@@ -4,7 +4,10 @@ package sizingtest
 
 import (
 	"fmt"
+	"slices"
+	"time"
 
+	"github.com/slipway/slipway/internal/hub/hubtest"
 	"github.com/slipway/slipway/internal/safetensors"
 )
 
@@ -190,4 +193,37 @@ func GLM47() *Checkpoint {
 		c.weight(layer+norm, 5120)
 	}
 	return c
+}
+
+// Tiny returns a Llama of two layers, whose widths suit every mode.
+func Tiny() *Checkpoint {
+	c := &Checkpoint{Config: `{"architectures": ["LlamaForCausalLM"], "num_hidden_layers": 2, "hidden_size": 256,
+		"intermediate_size": 512, "vocab_size": 1024, "num_attention_heads": 4, "max_position_embeddings": 4096}`}
+	c.ends("model.", 1024, 256)
+	for i := range 2 {
+		layer := c.layer("model.", i, 256)
+		c.attention(layer, c.weight, 256, 256, 256, 256)
+		c.mlp(layer+"mlp", 256, 512)
+	}
+	return c
+}
+
+// Repo returns c as a repo of shards of 1000 tensors, with a tokenizer that has
+// a chat template. Only the shards' headers are real.
+func (c *Checkpoint) Repo(name string) hubtest.Repo {
+	files := map[string]hubtest.File{
+		"config.json":           hubtest.Text(c.Config),
+		"tokenizer_config.json": hubtest.Text(`{"chat_template": "{{ messages }}"}`),
+	}
+	index := safetensors.Index{WeightMap: map[string]string{}}
+	for tensors := range slices.Chunk(c.Tensors, 1000) {
+		h, file := safetensors.Header{Tensors: tensors}, fmt.Sprintf("model-%05d.safetensors", len(files))
+		head := h.Encode()
+		files[file] = hubtest.Unread(head, int64(len(head))+h.DataSize())
+		for _, t := range tensors {
+			index.WeightMap[t.Name] = file
+		}
+	}
+	files[safetensors.IndexFile] = hubtest.Bytes(index.Encode())
+	return hubtest.Repo{Name: name, Modified: time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC), Files: files}
 }
