@@ -1,0 +1,1 @@
+"""A stand-in for vLLM's server that runs Hugging Face transformers on a CPU."""

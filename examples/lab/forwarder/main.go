@@ -1,0 +1,122 @@
+//go:build linux
+
+// Forwarder is the way into and out of the lab's network namespace, which has
+// no route to anywhere.
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+	"golang.org/x/sync/errgroup"
+)
+
+func main() {
+	app := &cli.App{
+		Name:  "forwarder",
+		Usage: "carry connections between the host and the lab's network",
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "netns", Required: true, Usage: "`FILE` of the lab's network namespace"},
+			&cli.StringSliceFlag{Name: "in", Usage: "listen on the host and dial in the lab, as `FROM=TO`"},
+			&cli.StringSliceFlag{Name: "out", Usage: "listen in the lab and dial on the host, as `FROM=TO`"},
+			&cli.StringFlag{Name: "proxy", Required: true, Usage: "host `ADDRESS` of an HTTP proxy into the lab"},
+			&cli.StringFlag{Name: "dns", Required: true, Usage: "`ADDRESS` of the lab's name server"},
+			&cli.StringSliceFlag{Name: "network", Required: true, Usage: "`CIDR` that the proxy may dial"},
+		},
+		Action: run,
+	}
+	if err := app.Run(os.Args); err != nil {
+		slog.Error(err.Error())
+		os.Exit(1)
+	}
+}
+
+func run(c *cli.Context) error {
+	lab, err := openNamespace(c.String("netns"))
+	if err != nil {
+		return err
+	}
+	var networks []netip.Prefix
+	for _, text := range c.StringSlice("network") {
+		network, err := netip.ParsePrefix(text)
+		if err != nil {
+			return err
+		}
+		networks = append(networks, network)
+	}
+
+	group, ctx := errgroup.WithContext(c.Context)
+	directions := []struct {
+		flag   string
+		listen func(network, address string) (net.Listener, error)
+		dial   dialFunc
+	}{
+		{"in", net.Listen, lab.dial},
+		{"out", lab.listen, new(net.Dialer).DialContext},
+	}
+	for _, d := range directions {
+		for _, pair := range c.StringSlice(d.flag) {
+			from, to, ok := strings.Cut(pair, "=")
+			if !ok {
+				return fmt.Errorf("--%s %q is not FROM=TO", d.flag, pair)
+			}
+			listener, err := d.listen("tcp", from)
+			if err != nil {
+				return err
+			}
+			group.Go(func() error {
+				return forward(listener, func() (net.Conn, error) { return d.dial(ctx, "tcp", to) })
+			})
+		}
+	}
+	group.Go(func() error {
+		handler := newProxy(lab.dial, c.String("dns"), networks)
+		server := http.Server{Addr: c.String("proxy"), Handler: handler, ReadHeaderTimeout: time.Minute}
+		return server.ListenAndServe()
+	})
+	<-ctx.Done()
+	return context.Cause(ctx)
+}
+
+func forward(listener net.Listener, dial func() (net.Conn, error)) error {
+	for {
+		client, err := listener.Accept()
+		if err != nil {
+			return err
+		}
+		go func() {
+			defer client.Close()
+			server, err := dial()
+			if err != nil {
+				slog.Warn("cannot forward", "error", err)
+				return
+			}
+			defer server.Close()
+			done := make(chan struct{})
+			go func() {
+				pipe(server, client)
+				close(done)
+			}()
+			pipe(client, server)
+			<-done
+		}()
+	}
+}
+
+// pipe copies one direction of a connection and passes its end on. An error
+// needs no report, since both peers see the connection close.
+func pipe(to, from net.Conn) {
+	_, _ = io.Copy(to, from)
+	if tcp, ok := to.(*net.TCPConn); ok {
+		_ = tcp.CloseWrite()
+	}
+}

@@ -1,0 +1,118 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/slipway/slipway/internal/hub/hubtest"
+	"github.com/slipway/slipway/internal/safetensors"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// start returns the URL of a lab hub in front of the given one.
+func start(t *testing.T, behind *hubtest.Hub) string {
+	server := httptest.NewServer(newHub(upstream{base: must(url.Parse(behind.Start(t).URL)), token: behind.Token}))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func get(t *testing.T, address string) []byte {
+	t.Helper()
+	response := must(http.Get(address))
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		t.Fatalf("GET %s: %s", address, response.Status)
+	}
+	return must(io.ReadAll(response.Body))
+}
+
+func TestShardsHoldWhatTheIndexSays(t *testing.T) {
+	repo := start(t, &hubtest.Hub{}) + "/lab/sharded-x/resolve/main/"
+	index := must(safetensors.ParseIndex(get(t, repo+safetensors.IndexFile)))
+	tensors := 0
+	for _, name := range index.Files() {
+		shard := get(t, repo+name)
+		header := must(safetensors.ReadHeader(bytes.NewReader(shard)))
+		if header.FileSize() != int64(len(shard)) {
+			t.Errorf("%s has %d bytes, and its header says %d", name, len(shard), header.FileSize())
+		}
+		for _, tensor := range header.Tensors {
+			tensors++
+			if index.WeightMap[tensor.Name] != name {
+				t.Errorf("%s is in %s, and the index says %q", tensor.Name, name, index.WeightMap[tensor.Name])
+			}
+		}
+	}
+	if len(index.Files()) != 4 || tensors != len(llamaTensors()) {
+		t.Errorf("got %d tensors in %v", tensors, index.Files())
+	}
+}
+
+func TestPublishMakesANewCommitAndKeepsTheOld(t *testing.T) {
+	hub := start(t, &hubtest.Hub{})
+	var first, second struct{ SHA string }
+	if err := json.Unmarshal(get(t, hub+"/api/models/lab/tiny/revision/main"), &first); err != nil {
+		t.Fatal(err)
+	}
+	response := must(http.Post(hub+"/publish/lab/tiny", "application/json", strings.NewReader(`{"marker": 7}`)))
+	defer response.Body.Close()
+	if err := json.NewDecoder(response.Body).Decode(&second); err != nil {
+		t.Fatal(err)
+	}
+
+	file := func(revision, name string) []byte { return get(t, hub+"/lab/tiny/resolve/"+revision+"/"+name) }
+	for revision, want := range map[string]bool{first.SHA: false, second.SHA: true, "main": true} {
+		if got := bytes.Contains(file(revision, "config.json"), []byte(`"marker": 7`)); got != want {
+			t.Errorf("config.json at %s has the marker: %t, want %t", revision, got, want)
+		}
+	}
+	if bytes.Equal(file(first.SHA, safetensors.SingleFile), file(second.SHA, safetensors.SingleFile)) {
+		t.Error("the new commit has the old weights")
+	}
+}
+
+func TestOtherLabReposAreMissingAndNeverAskedOfTheRealHub(t *testing.T) {
+	files := map[string]hubtest.File{"config.json": hubtest.Text("{}")}
+	behind := &hubtest.Hub{}
+	hub := start(t, behind)
+	for _, name := range []string{"lab/other", "lab/tiny-FP8"} {
+		behind.Add(hubtest.Repo{Name: name, Files: files})
+		response := must(http.Get(hub + "/api/models/" + name + "/revision/main"))
+		response.Body.Close()
+		if response.StatusCode == http.StatusOK {
+			t.Errorf("%s exists", name)
+		}
+	}
+}
+
+func TestRealReposArriveWithoutRedirectsAndTheTokenStaysWithTheHub(t *testing.T) {
+	weights := hubtest.Virtual(nil, 12<<20, 1)
+	behind := &hubtest.Hub{Token: "secret"}
+	behind.Add(hubtest.Repo{Name: "org/model", Private: true, Files: map[string]hubtest.File{"model.safetensors": weights}})
+	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+
+	request := must(http.NewRequest(http.MethodGet, start(t, behind)+"/org/model/resolve/main/model.safetensors", nil))
+	request.Header.Set("Range", "bytes=100-199")
+	response := must(client.Do(request))
+	defer response.Body.Close()
+
+	want := must(io.ReadAll(io.NewSectionReader(weights.Content, 100, 100)))
+	if got := must(io.ReadAll(response.Body)); response.StatusCode != http.StatusPartialContent || !bytes.Equal(got, want) {
+		t.Errorf("got %s with %q", response.Status, got)
+	}
+	if behind.Leaked.Load() > 0 {
+		t.Error("the token reached the CDN")
+	}
+}

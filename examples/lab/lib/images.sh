@@ -1,0 +1,93 @@
+# shellcheck shell=bash disable=SC2154 # The lab's files share their names.
+# Builds images and imports them straight into the node; there is no registry.
+
+lab_ctr() { inside ctr --namespace k8s.io "$@"; }
+
+load_system_images() {
+  load_folder pause fill_pause '["/usr/bin/sleep", "infinity"]'
+  load_folder argoexec fill_executor '["argoexec"]'
+}
+
+load_engine() { load_folder engine fill_engine '["vllm", "serve"]'; }
+
+load_steps() {
+  local archive
+  say "building the step images"
+  (cd "$root" && CGO_ENABLED=0 go run -trimpath -buildvcs=false ./images --out "$cache/images" >/dev/null)
+  for archive in "$cache"/images/*.tar; do
+    load_archive "$(basename "$archive" .tar)" "$archive"
+  done
+  forget_replaced_images
+}
+
+# load_archive NAME FILE imports an image, unless the node has this very one.
+load_archive() {
+  local sum
+  sum=$(tar --extract --to-stdout --file "$2" manifest.json | digest)
+  [[ ! -e $state/loaded/$1 || $(<"$state/loaded/$1") != "$sum" ]] || return 0
+  lab_ctr images import - <"$2" >/dev/null
+  echo "$sum" >"$state/loaded/$1"
+  say "loaded $1"
+}
+
+# An image whose tag has moved on is still held under its id, and in memory.
+forget_replaced_images() {
+  lab_ctr images list | awk '
+    $1 ~ /^sha256:/ { id[$1] = $3; next }
+    { tagged[$3] }
+    END { for (name in id) if (!(id[name] in tagged)) print name }' |
+    while read -r name; do lab_ctr images remove "$name" >/dev/null; done
+}
+
+# load_folder NAME FILL ENTRYPOINT loads, as slipway.local/NAME:lab, the files
+# that the function FILL puts in a folder.
+load_folder() {
+  local work layer config
+  work=$(mktemp --directory --tmpdir="$state")
+  mkdir -p "$work"/root/{etc,tmp,usr/local/bin}
+  "$2" "$work/root"
+  chmod -R a+rX "$work/root"
+  chmod 1777 "$work/root/tmp"
+  tar --create --file "$work/layer.tar" --directory "$work/root" --sort name --mtime @0 .
+  layer=$(sha256sum "$work/layer.tar" | cut -d' ' -f1)
+  config=$layer.json
+  jq --null-input --arg arch "$(go env GOARCH)" --arg layer "sha256:$layer" --argjson entrypoint "$3" '{
+    os: "linux", architecture: $arch, rootfs: {type: "layers", diff_ids: [$layer]},
+    config: {User: "65532", Entrypoint: $entrypoint, Env: ["PATH=/usr/local/bin:/usr/bin:/bin"]}}' >"$work/$config"
+  jq --null-input --arg config "$config" --arg name "slipway.local/$1:lab" \
+    '[{Config: $config, RepoTags: [$name], Layers: ["layer.tar"]}]' >"$work/manifest.json"
+  tar --create --file "$work/image.tar" --directory "$work" manifest.json "$config" layer.tar
+  load_archive "$1" "$work/image.tar"
+  rm -rf "$work"
+}
+
+# copy_programs FOLDER NAME... copies programs of the host, with their libraries.
+copy_programs() {
+  local name program
+  for name in "${@:2}"; do
+    program=$(type -P "$name")
+    install -D "$program" "$1/usr/bin/$name"
+    ldd "$program" | grep -o '/[^ ]*' | xargs cp --dereference --parents --target-directory "$1"
+  done
+  ln -s usr/bin "$1/bin"
+}
+
+fill_pause() { copy_programs "$1" sleep; }
+
+fill_executor() {
+  cp "$(built argo)/argoexec" "$1/usr/local/bin"
+  # The executor takes an artifact's content type from this file, as Argo's own image has it.
+  printf '%s\n' 'text/plain txt log yaml' >"$1/etc/mime.types"
+}
+
+# Python comes from the mount at /opt/python, and needs only the C library beside it.
+fill_engine() {
+  local libc
+  copy_programs "$1" sh sleep cat ls
+  libc=$(ldd "$python" | grep -o '/[^ ]*/libc\.so\.6')
+  cp --dereference --parents --target-directory "$1" "${libc%/*}"/lib{m.so.6,dl.so.2,pthread.so.0,rt.so.1,util.so.1,resolv.so.2}
+  mkdir -p "$1/opt/engine/standin"
+  cp "$lab"/engine/standin/*.py "$1/opt/engine/standin"
+  "$python" -m compileall -q --invalidation-mode unchecked-hash -s "$1" -p / "$1/opt/engine"
+  install "$lab/engine/vllm" "$1/usr/local/bin"
+}
