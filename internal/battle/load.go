@@ -3,6 +3,7 @@ package battle
 import (
 	"context"
 	"fmt"
+	"io"
 	"regexp"
 	"slices"
 	"sync"
@@ -68,11 +69,7 @@ func readBatches(ctx context.Context, b *bucket.Bucket, objects []bucket.Object,
 				return err
 			}
 			defer memory.Release(size)
-			data, _, err := b.Get(ctx, o.Key)
-			if err != nil {
-				return err
-			}
-			stored, err := decodeBatch(o.Key, data)
+			stored, err := readBatch(ctx, b, o)
 			if err != nil {
 				return err
 			}
@@ -82,4 +79,14 @@ func readBatches(ctx context.Context, b *bucket.Bucket, objects []bucket.Object,
 		})
 	}
 	return group.Wait()
+}
+
+func readBatch(ctx context.Context, b *bucket.Bucket, o bucket.Object) (*batch, error) {
+	body := b.OpenRange(ctx, o.Key, 0, o.Size)
+	defer body.Close()
+	data := make([]byte, o.Size) // a buffer that grew would take twice the memory
+	if _, err := io.ReadFull(body, data); err != nil {
+		return nil, err
+	}
+	return decodeBatch(o.Key, data)
 }

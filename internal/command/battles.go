@@ -52,7 +52,7 @@ func addBattles(c *cli.Context) error {
 	}
 	summary := "added " + english.Plural(receipt.Added, "battle", "")
 	if receipt.Key != "" {
-		summary += fmt.Sprintf(" as s3://%s/%s", store.Bucket.Name, receipt.Key)
+		summary += " as " + store.Bucket.URL(receipt.Key)
 	}
 	if receipt.Known > 0 {
 		summary += fmt.Sprintf("; %d already counted", receipt.Known)

@@ -11,12 +11,15 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/slipway/slipway/internal/battle"
 )
 
 const (
 	// Anchor is the mean rating of a group's largest tier, or of the whole group
-	// where every tier is a single model.
+	// where every tier is a single model. The mean is weighted by battles, or else
+	// one newcomer's uncertainty would widen the interval of every other model.
 	Anchor = 1000
 
 	pointsPerLogit = 400 / math.Ln10
@@ -73,6 +76,7 @@ func hundredths(x float64) float64 { return math.Round(100*x) / 100 }
 func (g graph) rate() (strength, variance []float64) {
 	tierOf := g.components(tookPoints)
 	tiers, between := g.split(tierOf)
+	anchor := g.anchorWeights(tiers)
 	strength = make([]float64, g.size)
 	var information *laplacian
 	for _, tier := range tiers {
@@ -98,7 +102,6 @@ func (g graph) rate() (strength, variance []float64) {
 		g.evaluate(strength, nil, information)
 	}
 
-	anchor := anchorWeights(tiers, g.size)
 	centre(strength, anchor)
 	return strength, information.variances(anchor)
 }
@@ -122,14 +125,19 @@ func (g graph) withTie(between []int, tierOf []int32, tiers int) graph {
 }
 
 // anchorWeights returns the weights of the mean that Anchor describes.
-func anchorWeights(tiers []part, models int) []float64 {
+func (g graph) anchorWeights(tiers []part) []float64 {
 	largest := slices.MaxFunc(tiers, func(a, b part) int { return a.size - b.size })
+	weights := make([]float64, g.size)
+	for _, p := range largest.pairs {
+		weights[largest.members[p.a]] += p.played
+		weights[largest.members[p.b]] += p.played
+	}
 	if largest.size == 1 {
-		return slices.Repeat([]float64{1 / float64(models)}, models)
+		for _, p := range g.pairs {
+			weights[p.a] += p.played
+			weights[p.b] += p.played
+		}
 	}
-	weights := make([]float64, models)
-	for _, m := range largest.members {
-		weights[m] = 1 / float64(largest.size)
-	}
+	floats.Scale(1/floats.Sum(weights), weights)
 	return weights
 }

@@ -21,9 +21,10 @@ func TestTwoGroupsByHand(t *testing.T) {
 	score(&s, "b", "a", 70, 10, 20)
 	s.Model("idle")
 	// Odds of 3 are 190.85 points. The gap's variance is 1/(100·¾·¼), and each
-	// model is half the gap from the mean. In the chain each gap's variance is 1.
+	// model is half the gap from the mean. In the chain each gap's variance is 1,
+	// and the weights of ¼, ½ and ¼ give variances of ⅝, ⅛ and ⅝.
 	want := []Rating{
-		{"d", 4, 2, 1000, 253.78, 1}, {"e", 8, 4, 1000, 160.5, 1}, {"f", 4, 2, 1000, 253.78, 1},
+		{"d", 4, 2, 1000, 269.17, 1}, {"e", 8, 4, 1000, 120.38, 1}, {"f", 4, 2, 1000, 269.17, 1},
 		{"b", 100, 75, 1095.42, 39.32, 2}, {"a", 100, 25, 904.58, 39.32, 2},
 	}
 	if diff := cmp.Diff(want, Fit(s)); diff != "" {
@@ -38,8 +39,12 @@ func TestRecoversStrengthsAndIntervalsCover(t *testing.T) {
 	covered, total := 0, 0
 	for seed := range uint64(20) {
 		a := newArena(seed, 50, 150).mix(25_000, 49)
+		mean := 0.0
+		for _, x := range a.Battles {
+			mean += (a.truth[a.Models[x.A]] + a.truth[a.Models[x.B]]) / float64(2*len(a.Battles))
+		}
 		for _, r := range Fit(a.Set) {
-			miss := math.Abs(r.Elo - Anchor - a.truth[r.Model])
+			miss := math.Abs(r.Elo - Anchor - (a.truth[r.Model] - mean))
 			if miss > 70 {
 				t.Errorf("seed %d: %s is %.0f points from its strength", seed, r.Model, miss)
 			}
@@ -72,6 +77,18 @@ func TestUnbeatenAndWinlessModelsMoveNobody(t *testing.T) {
 	}
 	if r := after["winless"]; !(r.Elo+r.Margin < after["a"].Elo && r.Elo > -500 && r.Margin > 300) {
 		t.Errorf("the winless model has %+v; want it far behind, finite and unsure", r)
+	}
+}
+
+func TestANewcomerLeavesOtherIntervalsAlone(t *testing.T) {
+	a := newArena(1, 5, 100).mix(5000, 4)
+	before := Fit(a.Set)
+	score(&a.Set, "new", a.Models[0], 0, 1, 0)
+	after := byModel(Fit(a.Set))
+	for _, r := range before {
+		if got := after[r.Model]; math.Abs(got.Margin-r.Margin) > 0.1 || math.Abs(got.Elo-r.Elo) > 0.1 {
+			t.Errorf("%+v became %+v", r, got)
+		}
 	}
 }
 

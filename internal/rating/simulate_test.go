@@ -12,20 +12,15 @@ import (
 type arena struct {
 	battle.Set
 	random *rand.Rand
-	truth  map[string]float64 // in points from their mean
+	truth  map[string]float64 // in points
 }
 
 func newArena(seed uint64, models int, spread float64) *arena {
 	a := &arena{random: rand.New(rand.NewPCG(seed, 0)), truth: map[string]float64{}}
-	mean := 0.0
 	for _, i := range a.random.Perm(models) { // so that the order of names tells nothing
 		name := fmt.Sprintf("org-model-%05d_v1", i)
 		a.Model(name)
 		a.truth[name] = spread * a.random.NormFloat64()
-		mean += a.truth[name] / float64(models)
-	}
-	for name := range a.truth {
-		a.truth[name] -= mean
 	}
 	return a
 }
