@@ -102,3 +102,16 @@ func makeUp(random *rand.Rand, budget int) prompt.Conversation {
 func cost(messages ...string) int { return len(strings.Join(messages, ""))/4 + 4*len(messages) }
 
 func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(from))] }
+
+// Trim drops the oldest messages of c, but never the newest, until it seems to
+// fit a budget of tokens. It is for servers that have no tokenizer to ask.
+func Trim(c prompt.Conversation, budget int) prompt.Conversation {
+	room := budget - cost(c.Memory+c.Prompt)
+	for i, t := range slices.Backward(c.ChatHistory) {
+		if room -= cost(t.Message); room < 0 {
+			c.ChatHistory = c.ChatHistory[min(i+1, len(c.ChatHistory)-1):]
+			break
+		}
+	}
+	return c
+}

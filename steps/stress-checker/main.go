@@ -1,0 +1,68 @@
+// Command stress-checker loads an OpenAI-compatible service and judges it by a gate.
+package main
+
+import (
+	"github.com/urfave/cli/v2"
+
+	"github.com/slipway/slipway/internal/contract"
+	"github.com/slipway/slipway/internal/probe"
+	"github.com/slipway/slipway/internal/step"
+)
+
+func main() { step.Main(app()) }
+
+const description = `Warms the server up, then sends rounds of varied conversations until one meets
+every limit. Writes report.html and report.json, and exits with 1 if no round passed.
+Flags override the stress section of the settings. A key is read from ` + contract.EnvAPIKey + `.
+
+1. Check a server with the default gate: 30 requests in turn, 20 s each, no failure.
+   stress-checker --url http://localhost:8000
+
+2. Send a submission's prompt format and sampling settings.
+   stress-checker --url http://localhost:8000 --submission submission.yaml --out report
+
+3. Hold 20 requests a second, with limits on latency and on the first token.
+   stress-checker --url http://localhost:8000 --requests 600 --rate 20 --latency p50=2s,p99=6s --first-token p99=500ms
+
+4. Check a pending submission, as the workflow does.
+   stress-checker --settings settings.yaml --id org-name_v1`
+
+func app() *cli.App {
+	return &cli.App{
+		Name:        contract.StressCheck.Binary,
+		Usage:       "check that a service is fast and sound enough to serve",
+		UsageText:   "stress-checker (--url BASE | --id ID) [options]",
+		Description: description,
+		Flags:       contract.StressCheck.CLIFlags(probe.Flags(gateFlags.CLI()...)...),
+		Action: func(c *cli.Context) error {
+			subject, err := probe.SubjectOf(c)
+			if err != nil {
+				return err
+			}
+			gate := &subject.Settings.Stress
+			// Either kind of load on the command line replaces the other in the settings.
+			if c.IsSet("rate") || c.IsSet("concurrency") {
+				gate.Rate, gate.Concurrency = 0, 1
+			}
+			if err := gateFlags.Apply(c, gate); err != nil {
+				return err
+			}
+			if err := gate.Check(); err != nil {
+				return err
+			}
+			return check{subject, c.App.Writer}.Run(c.Context)
+		},
+	}
+}
+
+var gateFlags = probe.Overrides{
+	{Flag: "requests", Key: "requests", Usage: "send `N` requests in a round"},
+	{Flag: "rounds", Key: "rounds", Usage: "allow up to `N` rounds"},
+	{Flag: "timeout", Key: "timeout", Usage: "fail a request after `TIME`"},
+	{Flag: "concurrency", Key: "concurrency", Usage: "keep `N` requests in flight"},
+	{Flag: "rate", Key: "rate", Usage: "send `N` requests a second, however slow the replies"},
+	{Flag: "warmup-timeout", Key: "warmup_timeout", Usage: "wait up to `TIME` for slow first replies"},
+	{Flag: "failure-rate", Key: "limits.failure_rate", Usage: "allow a `SHARE` of the requests to fail, from 0 to 1"},
+	{Flag: "latency", Key: "limits.latency", Pairs: true, Usage: "limit reply times: `pN=TIME,...`"},
+	{Flag: "first-token", Key: "limits.first_token", Pairs: true, Usage: "stream, and limit the time to the first token: `pN=TIME,...`"},
+}
