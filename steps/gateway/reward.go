@@ -1,0 +1,145 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/slipway/slipway/internal/engine"
+	"github.com/slipway/slipway/internal/prompt"
+	"github.com/slipway/slipway/internal/settings"
+	"github.com/slipway/slipway/internal/submission"
+)
+
+// rewardModel scores replies with a classifier.
+type rewardModel struct {
+	settings.RewardModel
+	client     *engine.Client
+	transcript submission.Formatter
+	breaker    breaker
+}
+
+// newRewardModel returns nil if config has no URL.
+func newRewardModel(config settings.RewardModel, key string) *rewardModel {
+	if config.URL == "" {
+		return nil
+	}
+	r := &rewardModel{RewardModel: config, client: engine.New(config.URL, key)}
+	r.transcript.SetDefaults()
+	return r
+}
+
+// score returns the reward of each reply to c, or false if the classifier gave none.
+func (r *rewardModel) score(ctx context.Context, c prompt.Conversation, replies []string) ([]float64, bool) {
+	if !r.breaker.allow(time.Now()) {
+		return nil, false
+	}
+	limited, cancel := context.WithTimeout(ctx, r.Timeout.Std())
+	defer cancel()
+	logits, err := r.classify(limited, c, replies)
+	rewards := make([]float64, len(logits))
+	for i := 0; i < len(logits) && err == nil; i++ {
+		rewards[i], err = logOdds(logits[i], r.Class)
+	}
+	if ctx.Err() != nil {
+		return nil, false // no fault of the classifier's
+	}
+	if err != nil {
+		slog.Warn("the reward model failed; ranking by log-probability", "cause", err)
+	}
+	r.breaker.note(time.Now(), err == nil)
+	return rewards, err == nil
+}
+
+func (r *rewardModel) classify(ctx context.Context, c prompt.Conversation, replies []string) ([][]float64, error) {
+	req := engine.ClassifyRequest{Model: r.Model, MaxTokens: r.MaxTokens}
+	if r.Input == settings.RewardTranscript {
+		transcript := prompt.Format(&r.transcript, &c)
+		for _, reply := range replies {
+			req.Input = append(req.Input, transcript+" "+reply)
+		}
+		return r.client.Classify(ctx, req)
+	}
+
+	// /classify takes one conversation at a time.
+	group, ctx := errgroup.WithContext(ctx)
+	logits := make([][]float64, len(replies))
+	bot, _ := c.Names()
+	for i, reply := range replies {
+		req, whole := req, c
+		whole.ChatHistory = append(slices.Clip(c.ChatHistory), prompt.Turn{Sender: bot, Message: reply})
+		req.Messages = prompt.NoSystem.Messages(&whole) // the shape that every template takes
+		group.Go(func() error {
+			scores, err := r.client.Classify(ctx, req)
+			if err == nil {
+				logits[i] = scores[0]
+			}
+			return err
+		})
+	}
+	return logits, group.Wait()
+}
+
+// logOdds returns the log-odds of a class against the others. It orders replies
+// as the probability does, but does not round to 1 where the model is sure.
+// A model with one output scores by that.
+func logOdds(logits []float64, class int) (float64, error) {
+	if class >= len(logits) {
+		return 0, fmt.Errorf("it has classes 0 to %d, but its class is set to %d", len(logits)-1, class)
+	}
+	if class < 0 {
+		class = len(logits) - 1
+	}
+	others := slices.Concat(logits[:class], logits[class+1:])
+	if len(others) == 0 {
+		return logits[class], nil
+	}
+	top, sum := slices.Max(others), 0.0
+	for _, logit := range others {
+		sum += math.Exp(logit - top)
+	}
+	return logits[class] - top - math.Log(sum), nil
+}
+
+// A classifier that fails this often in a row is tried only once a pause, so
+// that the other requests do not each wait out its timeout.
+const (
+	breakerFailures = 3
+	breakerPause    = 2 * time.Second
+)
+
+type breaker struct {
+	mu       sync.Mutex
+	failures int
+	retry    time.Time
+}
+
+func (b *breaker) allow(now time.Time) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.failures < breakerFailures {
+		return true
+	}
+	if now.Before(b.retry) {
+		return false
+	}
+	b.retry = now.Add(breakerPause)
+	return true
+}
+
+func (b *breaker) note(now time.Time, ok bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if ok {
+		b.failures = 0
+		return
+	}
+	b.failures++
+	b.retry = now.Add(breakerPause)
+}

@@ -1,0 +1,179 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"reflect"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/slipway/slipway/internal/contract"
+	"github.com/slipway/slipway/internal/engine"
+	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/textfile"
+)
+
+// Open requests may hold the bytes of this many of the largest size, or of
+// max_open_requests usual ones. The limit on their number alone would let them
+// take far more memory than a gateway has.
+const (
+	largeRequests = 32
+	usualBytes    = 32 << 10
+)
+
+type server struct {
+	*options
+	engine  *engine.Client
+	metrics *metrics
+	started time.Time
+
+	generator       atomic.Pointer[generator] // nil until the engine has answered
+	open, openBytes atomic.Int64
+}
+
+func newServer(o *options) *server {
+	s := &server{options: o, engine: engine.New(o.engineURL, ""), started: time.Now()}
+	s.metrics = newMetrics(&s.open)
+	return s
+}
+
+func (s *server) routes() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET "+contract.GatewayHealthPath, func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, map[string]bool{"alive": true}) })
+	mux.Handle("GET "+contract.GatewayMetricsPath, s.metrics.handler)
+	mux.Handle("GET "+contract.GatewayReadyPath, s.route("ready", s.ready))
+	mux.Handle("GET /v1/models", s.route("models", s.keyed(s.listModels)))
+	mux.Handle("GET /v1/models/{name...}", s.route("models", s.keyed(s.showModel)))
+	mux.Handle("POST /v1/models/{name...}", s.route("predict", s.keyed(s.limited(s.predict))))
+	mux.Handle("POST /v1/chat/completions", s.route("chat", s.keyed(s.limited(s.chat))))
+	mux.Handle("/", s.route("other", func(http.ResponseWriter, *http.Request) error { return errNoRoute }))
+	return mux
+}
+
+// handler answers a request, or returns the error to answer it with.
+type handler func(http.ResponseWriter, *http.Request) error
+
+// route reports h's errors and counts its requests.
+func (s *server) route(name string, h handler) http.Handler {
+	seconds := s.metrics.seconds.WithLabelValues(name)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		start, status := time.Now(), http.StatusOK
+		if err := h(w, r); err != nil {
+			status = writeError(w, r, err)
+		}
+		seconds.Observe(time.Since(start).Seconds())
+		s.metrics.requests.WithLabelValues(name, strconv.Itoa(status)).Inc()
+	})
+}
+
+// keyed asks for the API key, if there is one.
+func (s *server) keyed(h handler) handler {
+	if s.apiKey == "" {
+		return h
+	}
+	want := sha256.Sum256([]byte(s.apiKey))
+	return func(w http.ResponseWriter, r *http.Request) error {
+		scheme, key, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		got := sha256.Sum256([]byte(strings.TrimSpace(key)))
+		if subtle.ConstantTimeCompare(got[:], want[:]) != 1 || !strings.EqualFold(scheme, "Bearer") {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			return errNoKey
+		}
+		return h(w, r)
+	}
+}
+
+// generation is a handler of a request that reaches the engine.
+type generation func(w http.ResponseWriter, r *http.Request, g *generator, body []byte) error
+
+// limited holds a request to the limits on number, size and time.
+func (s *server) limited(h generation) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		g := s.generator.Load()
+		if g == nil {
+			return errLoading
+		}
+		defer s.open.Add(-1)
+		if s.open.Add(1) > int64(s.limits.MaxOpenRequests) {
+			return errBusy
+		}
+		ctx, cancel := context.WithTimeout(r.Context(), s.limits.RequestTimeout.Std())
+		defer cancel()
+
+		limit := int64(s.limits.MaxRequestSize)
+		if r.ContentLength > limit {
+			return tooLarge(s.limits.MaxRequestSize)
+		}
+		body := bytes.NewBuffer(make([]byte, 0, min(r.ContentLength, usualBytes)+bytes.MinRead))
+		size, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, limit))
+		if _, over := errors.AsType[*http.MaxBytesError](err); over {
+			return tooLarge(s.limits.MaxRequestSize)
+		} else if err != nil {
+			return fault.Input("the body did not arrive whole: %w", err)
+		}
+		defer s.openBytes.Add(-size)
+		if s.openBytes.Add(size) > max(largeRequests*limit, usualBytes*int64(s.limits.MaxOpenRequests)) {
+			return errBusy
+		}
+		return h(w, r.WithContext(ctx), g, body.Bytes())
+	}
+}
+
+func (s *server) ready(w http.ResponseWriter, r *http.Request) error {
+	if !s.isReady(r.Context()) {
+		return errLoading
+	}
+	writeJSON(w, map[string]bool{"ready": true})
+	return nil
+}
+
+func (s *server) isReady(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	return s.generator.Load() != nil && s.engine.Health(ctx) == nil
+}
+
+// decode reads a JSON body, and says in the caller's terms what is wrong with it.
+func decode(body []byte, into any) error {
+	body, err := textfile.Decode(body)
+	if err == nil {
+		err = json.Unmarshal(body, into)
+	}
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		field := cmp.Or(strings.TrimPrefix(wrong.Field, "Conversation."), "the body")
+		return fault.Input("%s: got %.40s; want %s", field, wrong.Value, jsonKind(wrong.Type))
+	} else if err != nil {
+		return fault.Input("the body is not JSON: %w", err)
+	}
+	return nil
+}
+
+func jsonKind(t reflect.Type) string {
+	switch t.Kind() {
+	case reflect.Struct, reflect.Map:
+		return "an object"
+	case reflect.Slice:
+		return "a list"
+	case reflect.String:
+		return "text"
+	case reflect.Bool:
+		return "true or false"
+	case reflect.Float64:
+		return "a number"
+	default:
+		return "a whole number"
+	}
+}
+
+func writeJSON(w http.ResponseWriter, v any) {
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(v) // a caller that has gone cannot be told
+}
