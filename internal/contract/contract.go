@@ -72,11 +72,14 @@ func (s Step) CLIFlags(more ...cli.Flag) []cli.Flag {
 	return append(flags, more...)
 }
 
+// Takes reports whether the step has the flag.
+func (s Step) Takes(f Flag) bool { return slices.Contains(s.Flags, f) }
+
 // Args returns the step's arguments for the given values, in declared order.
 // It panics on a flag that the step does not take.
 func (s Step) Args(values map[Flag]string) []string {
 	for f := range values {
-		if !slices.Contains(s.Flags, f) {
+		if !s.Takes(f) {
 			panic(fmt.Sprintf("%s %s does not take --%s", s.Binary, s.Command, f.Name))
 		}
 	}
@@ -90,4 +93,13 @@ func (s Step) Args(values map[Flag]string) []string {
 		}
 	}
 	return args
+}
+
+// RerunLead joins the message of a failure to the Rerun command.
+const RerunLead = ". To run it again: "
+
+// Rerun returns the command that runs a workflow again. `argo retry` would not
+// do: a failed submission is final, and its service is gone.
+func Rerun(namespace, workflow string) string {
+	return fmt.Sprintf("argo resubmit -n %s %s", namespace, workflow)
 }

@@ -89,7 +89,7 @@ func parseJSON(dec *json.Decoder) (*yaml.Node, error) {
 	case string:
 		return Text(t), nil
 	case nil:
-		return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null"}, nil
+		return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Value: "null"}, nil
 	case json.Delim:
 		node := &yaml.Node{Kind: yaml.SequenceNode}
 		if t == '{' {

@@ -5,14 +5,12 @@ import (
 	"encoding/json"
 	"io"
 	"regexp"
-	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
 
-// Write prints value as YAML, with its JSON keys in their declared order and
-// without those that are null.
+// Write prints value as YAML, with its JSON keys in their declared order.
 func Write(w io.Writer, value any) error {
 	n, err := Node(value)
 	if err != nil {
@@ -34,7 +32,7 @@ func Node(value any) (*yaml.Node, error) {
 
 // WriteNode prints n as Write does.
 func WriteNode(w io.Writer, n *yaml.Node) error {
-	tidy(n)
+	quote(n)
 	enc := yaml.NewEncoder(w)
 	enc.SetIndent(2)
 	if err := enc.Encode(n); err != nil {
@@ -47,22 +45,13 @@ func WriteNode(w io.Writer, n *yaml.Node) error {
 // take for something else unless it is quoted.
 var typedInOldYAML = regexp.MustCompile(`^(?i:y|n|yes|no|on|off|<<|=|[-+]?[0-9][0-9_:.]*)$`)
 
-func tidy(n *yaml.Node) {
-	if n.Kind == yaml.MappingNode {
-		var kept []*yaml.Node
-		for pair := range slices.Chunk(n.Content, 2) {
-			if !isNull(pair[1]) {
-				kept = append(kept, pair...)
-			}
-		}
-		n.Content = kept
-	}
+func quote(n *yaml.Node) {
 	// Block style is for whole files and scripts; it hides the line ends of a short template.
-	if lines := strings.Count(n.Value, "\n"); n.Tag == "!!str" &&
-		(typedInOldYAML.MatchString(n.Value) || lines > 0 && (len(n.Value) < 200 || strings.TrimLeft(n.Value, " \t\n") != n.Value)) {
+	if n.Tag == "!!str" &&
+		(typedInOldYAML.MatchString(n.Value) || strings.Contains(n.Value, "\n") && (len(n.Value) < 200 || strings.TrimLeft(n.Value, " \t\n") != n.Value)) {
 		n.Style = yaml.DoubleQuotedStyle
 	}
 	for _, child := range n.Content {
-		tidy(child)
+		quote(child)
 	}
 }

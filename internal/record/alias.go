@@ -67,7 +67,7 @@ func (s Store) UpdateAlias(ctx context.Context, name string, change func(*Alias)
 	})
 }
 
-// Aliases returns the aliases that have a target, by name.
+// Aliases returns every alias, by name. A removed one has no target.
 func (s Store) Aliases(ctx context.Context) ([]Alias, error) {
 	objects, err := s.Bucket.List(ctx, aliasesPrefix)
 	if err != nil {
@@ -82,9 +82,7 @@ func (s Store) Aliases(ctx context.Context) ([]Alias, error) {
 		if err != nil {
 			return nil, err
 		}
-		if a.Target != "" {
-			aliases = append(aliases, a)
-		}
+		aliases = append(aliases, a)
 	}
 	return aliases, nil
 }
@@ -93,7 +91,9 @@ func (s Store) Aliases(ctx context.Context) ([]Alias, error) {
 func Targets(aliases []Alias) map[string]string {
 	targets := make(map[string]string, len(aliases))
 	for _, a := range aliases {
-		targets[a.Target] = a.Name
+		if a.Target != "" {
+			targets[a.Target] = a.Name
+		}
 	}
 	return targets
 }

@@ -40,6 +40,10 @@ func (s Store) Create(ctx context.Context, r Record) (Record, error) {
 	repo := r.Submission.ModelRepo
 	r.FormatVersion, r.Status, r.Created, r.History = FormatVersion, Pending, r.Created.UTC(), nil
 	r.Note(Event{Time: r.Created, Reason: "admitted", Run: r.Run})
+	latest, _, err := s.Latest(ctx, repo, func(Record) bool { return true })
+	if err != nil {
+		return Record{}, err
+	}
 	// The claim only ever advances past an id that another run holds, so even two
 	// live attempts of one run end on the same record.
 	for lost := ""; ; lost = r.ID {
@@ -47,9 +51,8 @@ func (s Store) Create(ctx context.Context, r Record) (Record, error) {
 			if c.ID != "" && c.ID != lost {
 				return nil
 			}
-			version, err := s.nextVersion(ctx, repo, versionOf(lost))
-			*c = claim{FormatVersion, submission.ID(repo, version)}
-			return err
+			*c = claim{FormatVersion, submission.ID(repo, max(latest.Version, versionOf(lost))+1)}
+			return nil
 		})
 		if err != nil {
 			return Record{}, err
@@ -107,30 +110,25 @@ func (s Store) OfRun(ctx context.Context, run Run) (Record, error) {
 	return r, err
 }
 
-// nextVersion returns the first version of repo that is above floor and above
-// all that the repo has. An id tells only that a record may be the repo's.
-func (s Store) nextVersion(ctx context.Context, repo string, floor int) (int, error) {
+// Latest returns the newest version of repo that match accepts.
+func (s Store) Latest(ctx context.Context, repo string, match func(Record) bool) (_ Record, found bool, _ error) {
 	ids, err := s.ids(ctx)
 	if err != nil {
-		return 0, err
+		return Record{}, false, err
 	}
-	ids = slices.DeleteFunc(ids, func(id string) bool { return versionOf(id) <= floor || id != submission.ID(repo, versionOf(id)) })
+	// An id tells only that a record may be the repo's.
+	ids = slices.DeleteFunc(ids, func(id string) bool { return id != submission.ID(repo, versionOf(id)) })
 	slices.SortFunc(ids, func(a, b string) int { return versionOf(b) - versionOf(a) })
 	for _, id := range ids {
 		r, err := s.Get(ctx, id)
 		if err != nil && !errors.Is(err, bucket.ErrNotFound) {
-			return 0, err
+			return Record{}, false, err
 		}
-		if r.Submission.ModelRepo == repo {
-			floor = r.Version
-			break
+		if r.Submission.ModelRepo == repo && match(r) {
+			return r, true, nil
 		}
 	}
-	next := floor + 1
-	for slices.Contains(ids, submission.ID(repo, next)) {
-		next++
-	}
-	return next, nil
+	return Record{}, false, nil
 }
 
 // versionOf returns the number that ends an id, or 0.

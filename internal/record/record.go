@@ -16,6 +16,7 @@ type Record struct {
 	Status        Status                `json:"status"`
 	Created       time.Time             `json:"timestamp"`
 	Run           Run                   `json:"run"`                // the run that made it
+	Base          string                `json:"base,omitempty"`     // the submission that it was resubmitted from
 	Schedule      string                `json:"schedule,omitempty"` // the schedule that started that run
 	Submission    submission.Submission `json:"submission"`
 	Plan
@@ -31,7 +32,9 @@ type Record struct {
 	Unhealthy string `json:"unhealthy,omitempty"`
 	// KeepUntil holds the service of a failed run for debugging.
 	KeepUntil time.Time `json:"keep_until,omitzero"`
-	History   []Event   `json:"history"`
+	// WeightsReleased is set once a finished record's weights have been deleted.
+	WeightsReleased bool    `json:"weights_released,omitempty"`
+	History         []Event `json:"history"`
 }
 
 // Run is one run of a workflow. One made by hand has no Name.

@@ -2,6 +2,7 @@ package settings
 
 import (
 	"regexp"
+	"strings"
 
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/version"
@@ -32,6 +33,16 @@ type Images struct {
 
 // Of returns the image of the named step binary.
 func (i Images) Of(binary string) string { return i.Registry + "/" + binary + ":" + i.Tag }
+
+// Set takes the registry and the tag from REGISTRY:TAG.
+func (i *Images) Set(reference string) error {
+	at := strings.LastIndex(reference, ":")
+	i.Registry, i.Tag = reference[:max(at, 0)], reference[at+1:]
+	if !registryPattern.MatchString(i.Registry) || !tagPattern.MatchString(i.Tag) {
+		return fault.Input("--images: got %.120q; want REGISTRY:TAG, such as registry.example.com/slipway:%s", reference, version.Release)
+	}
+	return nil
+}
 
 func defaultImages() Images {
 	return Images{Registry: "slipway.local", Tag: version.Release, PullPolicy: "IfNotPresent"}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/robfig/cron/v3"
 
+	"github.com/slipway/slipway/internal/document"
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/submission"
 )
@@ -57,7 +58,11 @@ func (ss *Schedules) check(faults *fault.List) {
 		// Any repo will do: only the overrides are on trial.
 		base := submission.Default()
 		base.ModelRepo = "org/name"
-		if _, err := base.With(s.Overrides); err != nil {
+		overrides, err := document.Node(s.Overrides)
+		if err == nil {
+			_, err = base.Revise(overrides)
+		}
+		if err != nil {
 			faults.Add(field+"overrides", "%v", err)
 		}
 	}

@@ -41,8 +41,13 @@ func (d Duration) String() string {
 	if d > 0 && d%Day == 0 {
 		return fmt.Sprintf("%dd", d/Day)
 	}
-	s := strings.Replace(d.Std().String(), "m0s", "m", 1)
-	return strings.Replace(s, "h0m", "h", 1)
+	s := d.Std().String()
+	for _, zero := range []string{"m0s", "h0m"} {
+		if strings.HasSuffix(s, zero) {
+			s = s[:len(s)-2]
+		}
+	}
+	return s
 }
 
 // Std returns d as the standard library's type.

@@ -21,12 +21,13 @@ type Workflows struct {
 	Deadline                  Duration          `json:"deadline" doc:"The longest that a run may take, queueing included. 0s leaves it to each step's timeout."`
 	KeepSucceeded             Duration          `json:"keep_succeeded" doc:"How long a run that succeeded stays in Argo."`
 	KeepFailed                Duration          `json:"keep_failed" doc:"How long a run that failed stays in Argo, with its pods."`
+	KeepFailedWeights         Duration          `json:"keep_failed_weights" doc:"How long the weights of a failed run stay, so that the next attempt need not copy them again."`
 	Artifacts                 string            `json:"artifacts" enum:"bucket,cluster,none" doc:"Where Argo keeps reports and logs: slipway's bucket, the cluster's artifact repository, or nowhere."`
 	ServiceAccountAnnotations map[string]string `json:"service_account_annotations,omitempty" doc:"Annotations of the steps' service accounts, as for IRSA."`
 }
 
 func defaultWorkflows() Workflows {
-	return Workflows{MaxUploads: 4, MaxDeploys: 8, Retries: 3, KeepSucceeded: 3 * Day, KeepFailed: 7 * Day, Artifacts: ArtifactsInBucket}
+	return Workflows{MaxUploads: 4, MaxDeploys: 8, Retries: 3, KeepSucceeded: 3 * Day, KeepFailed: 7 * Day, KeepFailedWeights: Day, Artifacts: ArtifactsInBucket}
 }
 
 func (w *Workflows) check(faults *fault.List) {

@@ -57,7 +57,7 @@ func Run(ctx context.Context, app *cli.App, args []string) error {
 func report(name string, err error) {
 	message := fmt.Sprintf("%.*s", maxMessageRunes, err)
 	if rerun := os.Getenv(contract.EnvRerun); rerun != "" && fault.ExitCode(err) != fault.ExitInput {
-		message += ". To run it again: " + rerun
+		message += contract.RerunLead + rerun
 	}
 	fmt.Fprintf(os.Stderr, "%s: %s\n", name, message)
 	// The file exists only in a pod, and stderr has the message already.

@@ -2,7 +2,6 @@ package submission
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
@@ -21,6 +20,7 @@ var derivedKeys = []string{
 	"celo_rating", "family_friendly_score", "family_friendly_standard_error", "submission_type", "model_architecture",
 	"model_num_parameters", "model_size", "display_name", "ineligible_reason", "is_internal_developer",
 	"language_model", "ranking_group", "us_pacific_date",
+	"celo_interval", "rating_group", "endpoint", "aliases", "pinned", "unhealthy", "deployment", "history",
 }
 
 // repeatedKeys are generation parameters that a printed record repeats at its top level.
@@ -68,7 +68,7 @@ func (s Submission) Override(n *yaml.Node) (_ Submission, ignored []string, err 
 	s.GenerationParams.StoppingWords = slices.Clone(s.GenerationParams.StoppingWords)
 
 	var faults fault.List
-	n, ignored = dropDerived(n, &faults)
+	n, ignored = authored(n, &faults)
 	document.Decode(n, &s, &faults)
 	s.normalize(&faults)
 	s.validate(&faults)
@@ -78,17 +78,33 @@ func (s Submission) Override(n *yaml.Node) (_ Submission, ignored []string, err 
 	return s, ignored, nil
 }
 
-func dropDerived(n *yaml.Node, faults *fault.List) (_ *yaml.Node, ignored []string) {
+// authored returns the keys of n that the author meant to set.
+func authored(n *yaml.Node, faults *fault.List) (_ *yaml.Node, ignored []string) {
 	if n.Kind != yaml.MappingNode {
 		return n, nil
 	}
 	kept := &yaml.Node{Kind: yaml.MappingNode}
 	for pair := range slices.Chunk(n.Content, 2) {
-		if key := strings.ToLower(pair[0].Value); slices.Contains(derivedKeys, key) || slices.Contains(repeatedKeys, key) {
+		key, value := strings.ToLower(pair[0].Value), pair[1]
+		text := strings.TrimSpace(value.Value)
+		switch {
+		case slices.Contains(derivedKeys, key) || slices.Contains(repeatedKeys, key):
 			ignored = append(ignored, key)
-		} else {
-			kept.Content = append(kept.Content, pair...)
+			continue
+		case value.Kind != yaml.ScalarNode:
+		case text == "" || text == "null" || text == "None" && key != "quantization":
+			// An empty form field, and null as Argo and Python print it.
+			value = &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null"}
+		case value.Tag == "!!str" && (key == "generation_params" || key == "formatter"):
+			// Argo's parameters are all text, so a section may come as a document in a string.
+			section, err := document.Parse([]byte(value.Value))
+			if err != nil {
+				faults.Add(key, "%v", err)
+				continue
+			}
+			value = section
 		}
+		kept.Content = append(kept.Content, pair[0], value)
 	}
 	// Outside a printed record the author meant these, and must not lose them.
 	for _, key := range repeatedKeys {
@@ -109,12 +125,6 @@ func (s *Submission) normalize(faults *fault.List) {
 	}
 	if s.QuantizedRepo, revision = splitHubURL(s.QuantizedRepo); revision != "" && revision != Default().Revision {
 		faults.Add("quantized_repo", "its URL names revision %.60q; only the main branch can be served", revision)
-	}
-	if s.Revision == "" {
-		s.Revision = Default().Revision
-	}
-	if s.RewardModel == "" {
-		s.RewardModel = DefaultRewardModel
 	}
 	s.Accelerator = strings.ToLower(s.Accelerator)
 	for i, word := range s.GenerationParams.StoppingWords {
@@ -137,16 +147,8 @@ func unescapeNewlines(s string) string {
 	return strings.ReplaceAll(s, `\n`, "\n")
 }
 
-// With returns s with the given keys changed, and checked.
-func (s Submission) With(overrides map[string]any) (Submission, error) {
-	data, err := json.Marshal(overrides)
-	if err != nil {
-		return Submission{}, err
-	}
-	n, err := document.Parse(data)
-	if err != nil {
-		return Submission{}, err
-	}
+// Revise returns s with the keys of n changed, for its next version.
+func (s Submission) Revise(n *yaml.Node) (Submission, error) {
 	changed, _, err := s.Override(n)
 	if err == nil && changed.ModelRepo != s.ModelRepo {
 		err = fault.Input("model_repo: cannot change between versions; submit the other repo instead")

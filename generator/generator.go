@@ -1,0 +1,77 @@
+// Package generator turns settings into the Argo and Kubernetes objects of one
+// installation. It is pure: the same settings give the same bytes.
+package generator
+
+import (
+	"bytes"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/slipway/slipway/internal/contract"
+	"github.com/slipway/slipway/internal/settings"
+)
+
+// Kustomization is the name of the file that lists the others.
+const Kustomization = "kustomization.yaml"
+
+// Installation labels every object with its workflow namespace, so that
+// `kubectl apply --prune` can remove the CronWorkflow of a deleted schedule.
+const Installation = "slipway/installation"
+
+// File is one file of YAML documents.
+type File struct {
+	Name    string
+	Content []byte
+}
+
+// Generate returns the manifests in the order to apply them, and last the Kustomization.
+func Generate(s settings.Settings) ([]File, error) {
+	g := generator{s}
+	config, err := g.configMaps()
+	if err != nil {
+		return nil, err
+	}
+	var files []File
+	var names []string
+	for _, group := range []struct {
+		name    string
+		objects []any
+	}{
+		{"rbac", g.access()},
+		{"config", config},
+		{contract.SubmitWorkflow, []any{g.submit()}},
+		{contract.ResubmitWorkflow, []any{g.resubmit()}},
+		{contract.ScoreWorkflow, []any{g.score()}},
+		{contract.ManageWorkflow, []any{g.manage()}},
+		{"cron", g.crons()},
+	} {
+		file, err := render(group.name+".yaml", group.objects...)
+		if err != nil {
+			return nil, err
+		}
+		files, names = append(files, file), append(names, file.Name)
+	}
+	index, err := render(Kustomization, map[string]any{"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization", "resources": names})
+	return append(files, index), err
+}
+
+// Stream joins the manifests among files into one stream for kubectl.
+func Stream(files []File) []byte {
+	var documents [][]byte
+	for _, f := range files {
+		if f.Name != Kustomization {
+			documents = append(documents, bytes.TrimPrefix(f.Content, []byte(header)))
+		}
+	}
+	return fmt.Appendf(nil, "%s%s", header, bytes.Join(documents, []byte(separator)))
+}
+
+type generator struct{ settings.Settings }
+
+func (g generator) meta(name, namespace string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Name: name, Namespace: namespace, Labels: map[string]string{
+		"app.kubernetes.io/part-of": "slipway",
+		Installation:                g.Namespaces.Workflows,
+	}}
+}

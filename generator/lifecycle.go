@@ -1,0 +1,99 @@
+package generator
+
+import (
+	"fmt"
+
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/slipway/slipway/internal/contract"
+	"github.com/slipway/slipway/internal/podspec"
+)
+
+func (g generator) resubmit() *wfv1.WorkflowTemplate {
+	return g.workflowTemplate(workflow{
+		name:        contract.ResubmitWorkflow,
+		description: "Make the next version of a stored submission.",
+		defaults:    contract.DefaultResubmit(),
+		title:       "'resubmit ' + " + plain(id),
+		onExit:      "settle",
+		templates: []wfv1.Template{
+			{Name: entrypoint, Steps: sequence(call("admit"), rolloutAfter("admit"))},
+			g.manager("admit", contract.Resubmit, g.hubToken(), nil),
+			g.manager("settle", contract.Settle, g.webhook(), nil),
+		},
+	})
+}
+
+func (g generator) score() *wfv1.WorkflowTemplate {
+	secrets := append(g.apiKey(), podspec.SecretEnv(g.Scoring.Judge.Secret, contract.EnvJudgeKey)...)
+	return g.workflowTemplate(workflow{
+		name:        contract.ScoreWorkflow,
+		description: "Measure how family friendly a deployed submission's replies are.",
+		defaults:    contract.ScoreParameters{},
+		title:       "'score ' + " + plain(id),
+		templates: []wfv1.Template{
+			{Name: entrypoint, Steps: sequence(call("score", id, "{{="+plain(id)+"}}"))},
+			g.template(pod{name: "score", step: contract.Score, share: g.Steps.Scorer, secrets: secrets}),
+		},
+	})
+}
+
+func (g generator) manage() *wfv1.WorkflowTemplate {
+	collect := call("collect", contract.Weights.Name, "{{item}}")
+	collect.WithParam = "{{steps.manage.outputs.parameters." + contract.Unused.Name + "}}"
+	settle := fromSubmit(call("settle"))
+	settle.When = fmt.Sprintf("{{=lower(trim(workflow.parameters.action)) == '%s'}}", contract.ActionRedeploy)
+	return g.workflowTemplate(workflow{
+		name:        contract.ManageWorkflow,
+		description: "Apply the policy and sweep, or act on one submission or alias.",
+		defaults:    contract.DefaultManage(),
+		title:       fmt.Sprintf("trim(%s + ' ' + %s + ' ' + %s)", plain("action"), plain("alias"), plain(id)),
+		onExit:      "exit",
+		templates: []wfv1.Template{
+			{Name: entrypoint, Steps: sequence(call("manage"), collect, rolloutAfter("manage"))},
+			{Name: "exit", Steps: sequence(settle)},
+			g.manager("manage", contract.Manage, g.webhook(), mutex(lifecycleMutex)),
+			g.manager("collect", contract.Collect, nil, weightsMutex()),
+		},
+	})
+}
+
+// rolloutAfter runs slipway-submit's rollout if the named step has made a submission pending.
+func rolloutAfter(first string) wfv1.WorkflowStep {
+	outputs := "steps." + first + ".outputs"
+	step := fromSubmit(call("rollout", forward(outputs, admitted...)...))
+	step.When = fmt.Sprintf("'{{%s.parameters.%s}}' != ''", outputs, accelerator)
+	return step
+}
+
+func fromSubmit(step wfv1.WorkflowStep) wfv1.WorkflowStep {
+	step.TemplateRef = &wfv1.TemplateRef{Name: contract.SubmitWorkflow, Template: step.Template}
+	step.Template = ""
+	return step
+}
+
+func (g generator) crons() []any {
+	crons := []any{g.cron(contract.ManageWorkflow, g.Policy.Schedule, "UTC", call(contract.ManageWorkflow))}
+	for _, s := range g.Schedules {
+		// The step reads the rest from the settings, so no override passes through Argo's tags.
+		crons = append(crons, g.cron(contract.ResubmitWorkflow+"-"+s.Name, s.Cron, s.Timezone,
+			call(contract.ResubmitWorkflow, id, s.Submission, "schedule", s.Name)))
+	}
+	return crons
+}
+
+func (g generator) cron(name, schedule, timezone string, run wfv1.WorkflowStep) wfv1.CronWorkflow {
+	return wfv1.CronWorkflow{
+		TypeMeta:   metav1.TypeMeta{APIVersion: wfv1.SchemeGroupVersion.String(), Kind: "CronWorkflow"},
+		ObjectMeta: g.meta(name, g.Namespaces.Workflows),
+		Spec: wfv1.CronWorkflowSpec{
+			Schedules: []string{schedule}, Timezone: timezone,
+			// Replace would end a run without its exit handler.
+			ConcurrencyPolicy:       wfv1.ForbidConcurrent,
+			StartingDeadlineSeconds: new(int64(120)),
+			FailedJobsHistoryLimit:  new(int32(5)),
+			WorkflowSpec:            wfv1.WorkflowSpec{WorkflowTemplateRef: &wfv1.WorkflowTemplateRef{Name: run.Template}, Arguments: run.Arguments},
+		},
+	}
+}

@@ -1,0 +1,117 @@
+package generator
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/slipway/slipway/internal/argo"
+	"github.com/slipway/slipway/internal/contract"
+	"github.com/slipway/slipway/internal/podspec"
+	"github.com/slipway/slipway/internal/settings"
+	"github.com/slipway/slipway/internal/submission"
+)
+
+// lifecycleMutex keeps promote and manage apart, so that neither retires a
+// submission while the other points an alias at it.
+const lifecycleMutex = "slipway-lifecycle"
+
+var (
+	id          = contract.SubmissionID.Name
+	accelerator = contract.Accelerator.Name
+	// admitted is what a first step hands to the rollout.
+	admitted = []string{id, accelerator, contract.Vendor.Name, contract.Weights.Name}
+)
+
+func (g generator) submit() *wfv1.WorkflowTemplate {
+	on := func(name string) wfv1.WorkflowStep { return call(name, forward("inputs", id, accelerator)...) }
+	upload := func(name, vendor string) wfv1.Template {
+		return g.onAccelerator(pod{name: name, step: contract.Upload, secrets: g.hubToken(), lock: semaphore(uploadsKey)}, g.Steps.Uploader, vendor)
+	}
+	t := g.workflowTemplate(workflow{
+		name:        contract.SubmitWorkflow,
+		description: "Take a model from the Hugging Face Hub to a stress-checked service.",
+		defaults:    submission.Default(),
+		title:       plain("model_repo"),
+		onExit:      "settle",
+		templates: []wfv1.Template{
+			{Name: entrypoint, Steps: sequence(call("admit"), call("rollout", forward("steps.admit.outputs", admitted...)...))},
+			{Name: "rollout", Inputs: inputs(admitted), Steps: sequence(
+				call("weights", forward("inputs", admitted...)...), on("template"), on("deploy"), on("stress-check"), call("promote"),
+			)},
+			g.weights(),
+			g.manager("admit", contract.Admit, g.hubToken(), nil),
+			upload("upload", settings.NVIDIA),
+			upload("upload-amd", settings.AMD),
+			g.onAccelerator(pod{name: "template", step: contract.Template}, g.Steps.Templater, ""),
+			g.onAccelerator(pod{name: "deploy", step: contract.Deploy, account: deployerAccount, lock: semaphore(deploysKey)}, g.Steps.Deployer, ""),
+			g.onAccelerator(pod{name: "stress-check", step: contract.StressCheck, secrets: g.apiKey()}, g.Steps.StressChecker, ""),
+			g.manager("promote", contract.Promote, nil, mutex(lifecycleMutex)),
+			g.manager("settle", contract.Settle, g.webhook(), nil),
+		},
+	})
+	// A label takes 63 characters, alphanumeric at both ends, and a bad one ends the run.
+	t.Spec.WorkflowMetadata.LabelsFrom = map[string]wfv1.LabelValueFrom{argo.LabelModel: {Expression: "trim(sprig.trunc(63, " +
+		"sprig.regexReplaceAll('[^a-z0-9]', sprig.regexReplaceAll('^.*(huggingface|hf)[.]co/', lower(" + plain("model_repo") + "), ''), '-')), '-')"}}
+	for i, p := range t.Spec.Arguments.Parameters {
+		if p.Name == "reward_model" {
+			names := append([]string{submission.DefaultRewardModel}, slices.Collect(maps.Keys(g.RewardModels))...)
+			offer(&t.Spec.Arguments.Parameters[i], slices.Compact(slices.Sorted(slices.Values(names))))
+		}
+	}
+	return t
+}
+
+// weights holds the weights' mutex around the upload. The semaphore is taken
+// inside it, so that runs which wait for one upload do not keep others waiting.
+func (g generator) weights() wfv1.Template {
+	byVendor := func(suffix, shard string, count *wfv1.Sequence) wfv1.ParallelSteps {
+		var group wfv1.ParallelSteps
+		for _, choice := range [][2]string{{"upload", settings.NVIDIA}, {"upload-amd", settings.AMD}} {
+			step := call(choice[0], append(forward("inputs", id, accelerator), contract.Shard.Name, shard)...)
+			step.Name += suffix
+			step.When = fmt.Sprintf("'%s' == '%s'", input(contract.Vendor.Name), choice[1])
+			step.WithSequence = count
+			group.Steps = append(group.Steps, step)
+		}
+		return group
+	}
+	t := wfv1.Template{Name: "weights", Inputs: inputs(admitted), Synchronization: weightsMutex()}
+	if pods := g.Upload.Pods; pods > 1 {
+		t.Steps = append(t.Steps, byVendor("-part", fmt.Sprintf("{{item}}/%d", pods), &wfv1.Sequence{Count: new(intstr.FromInt(pods))}))
+	}
+	t.Steps = append(t.Steps, byVendor("", "", nil))
+	return t
+}
+
+// weightsMutex is held by whoever writes or deletes the weights that its input names.
+func weightsMutex() *wfv1.Synchronization { return mutex(input(contract.Weights.Name)) }
+
+func (g generator) manager(name string, step contract.Step, secrets []corev1.EnvVar, lock *wfv1.Synchronization) wfv1.Template {
+	return g.template(pod{name: name, step: step, share: g.Steps.Manager, account: managerAccount, secrets: secrets, lock: lock})
+}
+
+func (g generator) hubToken() []corev1.EnvVar {
+	return podspec.OptionalSecretEnv(g.Secrets.Hub, contract.EnvHubToken)
+}
+
+func (g generator) apiKey() []corev1.EnvVar {
+	return podspec.SecretEnv(g.Secrets.APIKey, contract.EnvAPIKey)
+}
+
+// webhook is optional, since a missing Secret must not keep settle from freeing GPUs.
+func (g generator) webhook() []corev1.EnvVar {
+	return podspec.OptionalSecretEnv(g.Secrets.Webhook, contract.EnvWebhookURL)
+}
+
+func inputs(names []string) wfv1.Inputs {
+	var in wfv1.Inputs
+	for _, name := range names {
+		in.Parameters = append(in.Parameters, wfv1.Parameter{Name: name})
+	}
+	return in
+}

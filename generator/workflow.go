@@ -1,0 +1,119 @@
+package generator
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+
+	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/slipway/slipway/internal/argo"
+	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/podspec"
+	"github.com/slipway/slipway/internal/settings"
+)
+
+const entrypoint = "main"
+
+// workflow describes a WorkflowTemplate.
+type workflow struct {
+	name, description string
+	// defaults is a struct whose keys are the parameters.
+	defaults any
+	// title is the expression that names a run in the Argo UI.
+	title     string
+	onExit    string
+	templates []wfv1.Template
+}
+
+func (g generator) workflowTemplate(w workflow) *wfv1.WorkflowTemplate {
+	executor := func(name string) any {
+		c := podspec.RestrictedContainer()
+		c.ReadOnlyRootFilesystem = nil
+		return map[string]any{"name": name, "securityContext": c}
+	}
+	t := &wfv1.WorkflowTemplate{
+		TypeMeta:   metav1.TypeMeta{APIVersion: wfv1.SchemeGroupVersion.String(), Kind: "WorkflowTemplate"},
+		ObjectMeta: g.meta(w.name, g.Namespaces.Workflows),
+		Spec: wfv1.WorkflowSpec{
+			Entrypoint:         entrypoint,
+			OnExit:             w.onExit,
+			Arguments:          wfv1.Arguments{Parameters: parameters(w.defaults)},
+			Templates:          w.templates,
+			ServiceAccountName: stepAccount,
+			Volumes:            g.volumes(),
+			SecurityContext:    podspec.RestrictedPod(),
+			// Argo's own two containers have to meet the restricted level too.
+			PodSpecPatch: literal(map[string]any{"enableServiceLinks": false, "initContainers": []any{executor("init")}, "containers": []any{executor("wait")}}),
+			TTLStrategy: &wfv1.TTLStrategy{
+				SecondsAfterSuccess: new(int32(seconds(g.Workflows.KeepSucceeded))),
+				SecondsAfterFailure: new(int32(seconds(g.Workflows.KeepFailed))),
+			},
+			PodGC: &wfv1.PodGC{Strategy: wfv1.PodGCOnWorkflowSuccess, DeleteDelayDuration: "1h"},
+			WorkflowMetadata: &wfv1.WorkflowMetadata{
+				Labels:      map[string]string{argo.LabelWorkflow: w.name},
+				Annotations: map[string]string{argo.Title: "{{=" + w.title + "}}"},
+			},
+			Metrics: runMetrics(w.name),
+		},
+	}
+	t.Annotations = map[string]string{argo.Description: w.description}
+	if g.Workflows.Deadline > 0 {
+		t.Spec.ActiveDeadlineSeconds = new(int64(seconds(g.Workflows.Deadline)))
+	}
+	if g.Workflows.Artifacts == settings.ArtifactsInBucket {
+		t.Spec.ArtifactRepositoryRef = &wfv1.ArtifactRepositoryRef{ConfigMap: ConfigMap, Key: artifactsKey}
+	}
+	return t
+}
+
+// parameters returns the UI's form for the keys of a struct.
+func parameters(defaults any) []wfv1.Parameter {
+	var list []wfv1.Parameter
+	v := reflect.ValueOf(defaults)
+	for _, f := range document.Fields(v.Type()) {
+		p := wfv1.Parameter{Name: f.Key, Description: wfv1.AnyStringPtr(f.Tag.Get("doc"))}
+		choices := document.Choices(f.Tag)
+		switch value := v.FieldByIndex(f.Index); {
+		case f.Tag.Get("required") != "": // Argo demands a parameter that has no value
+		case value.Kind() == reflect.Bool:
+			p.Value, choices = wfv1.AnyStringPtr(value.Bool()), []string{"false", "true"}
+		case value.IsZero() || value.Kind() == reflect.Struct:
+			p.Value = wfv1.AnyStringPtr("")
+		default:
+			p.Value = wfv1.AnyStringPtr(fmt.Sprint(value))
+		}
+		offer(&p, choices)
+		list = append(list, p)
+	}
+	return list
+}
+
+// offer makes p a drop-down. Argo does not enforce it.
+func offer(p *wfv1.Parameter, choices []string) {
+	for _, choice := range choices {
+		p.Enum = append(p.Enum, wfv1.AnyString(choice))
+	}
+}
+
+func runMetrics(workflow string) *wfv1.Metrics {
+	return &wfv1.Metrics{Prometheus: []*wfv1.Prometheus{{
+		Name: "slipway_runs_total", Help: "Runs of slipway's workflows, by outcome.",
+		Labels:  []*wfv1.MetricLabel{{Key: "workflow", Value: workflow}, {Key: "status", Value: "{{workflow.status}}"}},
+		Counter: &wfv1.Counter{Value: "1"},
+	}}}
+}
+
+func stepMetrics(step string) *wfv1.Metrics {
+	histogram := &wfv1.Histogram{Value: "{{duration}}"}
+	for _, bound := range []string{"10", "30", "100", "300", "1000", "3000"} {
+		histogram.Buckets = append(histogram.Buckets, wfv1.Amount{Value: json.Number(bound)})
+	}
+	return &wfv1.Metrics{Prometheus: []*wfv1.Prometheus{{
+		Name: "slipway_step_seconds", Help: "The time that slipway's steps took to succeed.",
+		Labels:    []*wfv1.MetricLabel{{Key: "step", Value: step}},
+		When:      "{{status}} == Succeeded",
+		Histogram: histogram,
+	}}}
+}

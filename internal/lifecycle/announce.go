@@ -1,0 +1,84 @@
+package lifecycle
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strings"
+
+	"github.com/slipway/slipway/internal/contract"
+	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/record"
+)
+
+// Result is what the webhook is sent when a run ends.
+type Result struct {
+	// Text is one line for people. Slack and its like show it as it is.
+	Text string `json:"text"`
+	// Status is that of the record, or refused or unchanged if the run made none.
+	Status       string `json:"status"`
+	SubmissionID string `json:"submission_id,omitempty"`
+	ModelRepo    string `json:"model_repo,omitempty"`
+	Endpoint     string `json:"endpoint,omitempty"`
+	Cause        string `json:"cause,omitempty"`
+	Workflow     string `json:"workflow,omitempty"`
+}
+
+// announce tells the log, the Argo UI and the webhook how run has ended.
+// r is the zero Record if the run made none.
+func (m Manager) announce(ctx context.Context, run record.Run, r record.Record, cause string) {
+	result := Result{Status: string(r.Status), SubmissionID: r.ID, ModelRepo: r.Submission.ModelRepo, Workflow: run.Name}
+	switch {
+	case r.Status == record.Deployed:
+		result.Endpoint, result.Text = r.Service.URL, fmt.Sprintf("%s is deployed at %s", r.ID, r.Service.URL)
+	case r.ID != "":
+		result.Cause, result.Text = cause, fmt.Sprintf("%s was not deployed: %s", r.ID, cause)
+		if run.Name != "" {
+			result.Text += contract.RerunLead + contract.Rerun(m.Settings.Namespaces.Workflows, run.Name)
+		}
+	case cause != "":
+		result.Status, result.Cause, result.Text = "refused", cause, "Not admitted: "+cause
+	default:
+		result.Status, result.Text = "unchanged", "Nothing to do: the repo has not changed"
+	}
+	slog.Info(result.Text)
+	m.describe(ctx, run, r.ID, result.Text)
+	if m.Webhook != "" {
+		aside(ctx, "the webhook was not told", func(ctx context.Context) error {
+			return fault.Persist(ctx, func() error { return post(ctx, m.Webhook, result) })
+		})
+	}
+}
+
+// chatMarkup keeps a cause that quotes a user from mentioning a whole channel.
+var chatMarkup = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
+
+// post keeps the URL out of its errors, since the URL is the credential.
+func post(ctx context.Context, url string, result Result) error {
+	result.Text = chatMarkup.Replace(result.Text)
+	body, err := json.Marshal(result)
+	if err != nil {
+		return err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, strings.TrimSpace(url), bytes.NewReader(body))
+	if err != nil {
+		return errors.New(contract.EnvWebhookURL + " is not a URL")
+	}
+	request.Header.Set("Content-Type", "application/json")
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return fault.Transient("it could not be reached")
+	}
+	defer response.Body.Close()
+	switch code := response.StatusCode; {
+	case code >= http.StatusInternalServerError || code == http.StatusTooManyRequests:
+		return fault.Transient("it answered %s", response.Status)
+	case code >= http.StatusMultipleChoices:
+		return fmt.Errorf("it answered %s", response.Status)
+	}
+	return nil
+}

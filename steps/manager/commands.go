@@ -1,0 +1,131 @@
+package main
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/urfave/cli/v2"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/slipway/slipway/internal/argo"
+	"github.com/slipway/slipway/internal/contract"
+	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/lifecycle"
+	"github.com/slipway/slipway/internal/record"
+	"github.com/slipway/slipway/internal/step"
+	"github.com/slipway/slipway/internal/submission"
+	"github.com/slipway/slipway/internal/textfile"
+)
+
+// settlePatience is how long settle rides out an outage. After that the sweep does its work.
+const settlePatience = 3 * time.Minute
+
+func admit(c *cli.Context, m lifecycle.Manager) error {
+	n, err := parameters(c)
+	if err != nil {
+		return err
+	}
+	s, ignored, err := submission.Default().Override(n)
+	if err != nil {
+		return err
+	}
+	if len(ignored) > 0 {
+		slog.Info("ignoring derived fields", "fields", ignored)
+	}
+	r, err := m.Admit(c.Context, s)
+	if err != nil {
+		return err
+	}
+	return writePending(c, m, r)
+}
+
+func resubmit(c *cli.Context, m lifecycle.Manager) error {
+	p, err := decode(c, contract.DefaultResubmit())
+	if err != nil {
+		return err
+	}
+	r, err := m.Resubmit(c.Context, p)
+	if err != nil {
+		return err
+	}
+	return writePending(c, m, r)
+}
+
+func promote(c *cli.Context, m lifecycle.Manager) error {
+	r, err := m.Promote(c.Context)
+	if err != nil {
+		return err
+	}
+	return write(c, contract.Endpoint, r.Service.URL)
+}
+
+func settle(c *cli.Context, m lifecycle.Manager) error {
+	// What does not decode names no cause, and must not keep GPUs from being freed.
+	failures, _ := base64.StdEncoding.DecodeString(contract.Failures.Get(c))
+	// After a stop or a deadline Argo retries nothing, not even this step.
+	ctx, cancel := context.WithTimeout(c.Context, settlePatience)
+	defer cancel()
+	return fault.Persist(ctx, func() error { return m.Settle(ctx, argo.Cause(string(failures))) })
+}
+
+func manage(c *cli.Context, m lifecycle.Manager) error {
+	p, err := decode(c, contract.DefaultManage())
+	if err != nil {
+		return err
+	}
+	outcome, err := m.Manage(c.Context, p)
+	if err != nil {
+		return err
+	}
+	unused, err := json.Marshal(append([]string{}, outcome.Unused...))
+	return errors.Join(err, write(c, contract.Unused, string(unused)), writePending(c, m, outcome.Pending))
+}
+
+func collect(c *cli.Context, m lifecycle.Manager) error {
+	return m.Collect(c.Context, contract.WeightsKey.Get(c))
+}
+
+func parameters(c *cli.Context) (*yaml.Node, error) {
+	encoded := contract.Parameters.Get(c)
+	switch {
+	case c.NArg() == 0 && encoded != "":
+		return contract.DecodeParameters(encoded)
+	case c.NArg() != 1 || encoded != "":
+		return nil, fault.Input("give one FILE or --parameters; see %s --help", c.Command.HelpName)
+	}
+	data, err := textfile.Read(c.Args().First(), document.MaxBytes)
+	if err != nil {
+		return nil, err
+	}
+	return document.Parse(data)
+}
+
+func decode[T any](c *cli.Context, p T) (T, error) {
+	n, err := parameters(c)
+	if err != nil {
+		return p, err
+	}
+	var faults fault.List
+	document.Decode(n, &p, &faults)
+	return p, faults.Err()
+}
+
+// writePending hands r to the rollout. The zero Record leaves every output empty, which skips it.
+func writePending(c *cli.Context, m lifecycle.Manager, r record.Record) error {
+	accelerator, _ := m.Settings.Accelerators.Named(r.Placement.Accelerator)
+	return errors.Join(
+		write(c, contract.SubmissionID, r.ID),
+		write(c, contract.Accelerator, r.Placement.Accelerator),
+		write(c, contract.Vendor, accelerator.Vendor),
+		write(c, contract.Weights, r.Weights.Key),
+	)
+}
+
+func write(c *cli.Context, p contract.Parameter, value string) error {
+	return step.WriteOutput(contract.Out.Get(c), p.Name, []byte(value))
+}

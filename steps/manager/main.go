@@ -1,0 +1,73 @@
+// Command manager runs the steps that decide and record: admit, promote, settle
+// and the life of a submission after them.
+package main
+
+import (
+	"os"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/slipway/slipway/internal/contract"
+	"github.com/slipway/slipway/internal/hub"
+	"github.com/slipway/slipway/internal/kube"
+	"github.com/slipway/slipway/internal/lifecycle"
+	"github.com/slipway/slipway/internal/record"
+	"github.com/slipway/slipway/internal/step"
+)
+
+func main() {
+	step.Main(&cli.App{
+		Name:  "manager",
+		Usage: "admit, promote and settle submissions, and retire them again",
+		Description: `Argo keeps manage, promote and collect from racing each other and the uploader.
+By hand nothing does, so prefer the workflows wherever runs are under way.
+
+Examples:
+  manager admit --settings settings.yaml --run-uid try-1 submission.yaml
+  manager promote --settings settings.yaml --run-uid try-1
+  echo '{action: sweep, dry_run: true}' | manager manage --settings settings.yaml --run-uid try-2 -`,
+		Commands: []*cli.Command{
+			command(contract.Admit, "check and plan a submission, and record it as its repo's next version", admit),
+			command(contract.Resubmit, "admit the next version of a stored submission", resubmit),
+			command(contract.Promote, "mark the run's submission deployed, switch its alias and start its scoring", promote),
+			command(contract.Settle, "end a run: if its submission is still pending, fail it and free its GPUs", settle),
+			command(contract.Manage, "apply the policy and sweep, or act on one submission or alias", manage),
+			command(contract.Collect, "delete a set of weights unless a submission needs it", collect),
+		},
+	})
+}
+
+func command(s contract.Step, usage string, action func(*cli.Context, lifecycle.Manager) error) *cli.Command {
+	c := &cli.Command{Name: s.Command, Usage: usage, Flags: s.CLIFlags()}
+	if s.Takes(contract.Parameters) {
+		c.ArgsUsage = "[FILE]"
+		c.Description = "FILE holds the workflow's parameters as YAML or JSON, in place of --parameters; - is standard input."
+	}
+	c.Action = func(c *cli.Context) error {
+		for _, f := range []contract.Flag{contract.RunUID, contract.WeightsKey} {
+			if err := step.Require(c, f); s.Takes(f) && err != nil {
+				return err
+			}
+		}
+		m, err := open(c)
+		if err != nil {
+			return err
+		}
+		return action(c, m)
+	}
+	return c
+}
+
+func open(c *cli.Context) (m lifecycle.Manager, err error) {
+	m.Run = record.Run{UID: contract.RunUID.Get(c), Name: contract.RunName.Get(c)}
+	m.Webhook, m.Now = os.Getenv(contract.EnvWebhookURL), time.Now
+	if m.Settings, m.Records, err = record.Open(c.Context, contract.Settings.Get(c)); err != nil {
+		return m, err
+	}
+	if m.Hub, err = hub.New(m.Settings.Hub.Endpoint); err != nil {
+		return m, err
+	}
+	m.Kube, err = kube.Open()
+	return m, err
+}
