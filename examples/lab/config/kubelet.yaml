@@ -10,6 +10,7 @@ oomScoreAdj: 0
 clusterDNS: [10.88.0.1]
 clusterDomain: cluster.local
 resolvConf: ""
+volumePluginDir: /run/volume-plugins
 maxPods: 250
 makeIPTablesUtilChains: false
 

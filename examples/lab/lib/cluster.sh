@@ -63,6 +63,7 @@ start_control_plane() {
   # On one busy machine a late heartbeat means nothing, so no controller evicts for it.
   daemon kube-controller-manager "$kube_bin/kube-controller-manager" "${common[@]}" \
     --service-account-private-key-file "$state/tls.key" --root-ca-file "$state/tls.crt" \
+    --flex-volume-plugin-dir /run/volume-plugins \
     --controllers '*,-node-lifecycle-controller,-taint-eviction-controller,-horizontal-pod-autoscaler-controller'
   daemon kube-scheduler "$kube_bin/kube-scheduler" "${common[@]}"
 }

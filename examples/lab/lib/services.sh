@@ -13,10 +13,12 @@ start_services() {
 }
 
 # Each bucket takes volumes of its own, so they are made one at a time and there
-# is room for many. The files are sparse.
+# is room for many. SeaweedFS gets a /tmp of its own, where it names sockets by port.
 start_store() {
+  cp "$weed" "$state/bin"
   daemon seaweedfs WEED_MASTER_VOLUME_GROWTH_COPY_1=1 WEED_MASTER_VOLUME_GROWTH_COPY_OTHER=1 \
-    "$weed" server -dir "$state/s3" -ip 127.0.0.1 -ip.bind 0.0.0.0 -master.telemetry=false \
+    unshare --mount sh -c 'mount -t tmpfs tmpfs /tmp && exec "$@"' - \
+    "$state/bin/weed" server -dir "$state/s3" -ip 127.0.0.1 -ip.bind 0.0.0.0 -master.telemetry=false \
     -master.volumeSizeLimitMB 1024 -volume.max 500 -volume.minFreeSpace 1GiB \
     -s3 -s3.port "$s3_port" -s3.config "$state/config/s3.json"
 }

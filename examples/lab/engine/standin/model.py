@@ -34,6 +34,7 @@ class Model:
             raise StartupError(f"Model architectures {architectures} are not supported for now.")
         # Most CPUs have no fast 16-bit arithmetic.
         self.network, report = kind.from_pretrained(folder, dtype=torch.float32, output_loading_info=True)
+        self.network.requires_grad_(False)
         # transformers would fill these at random, and the model would still answer.
         if missing := report["missing_keys"]:
             raise StartupError(f"Following weights were not initialized from checkpoint: {sorted(missing)}")
@@ -51,14 +52,12 @@ class Model:
         text: str = self.tokenizer.backend_tokenizer.decode(tokens, skip_special_tokens=skip_special_tokens)
         return text
 
-    @torch.inference_mode()
     def classify(self, tokens: list[int], activation: bool) -> tuple[str, list[float]]:
         logits = self.network(torch.tensor([tokens])).logits[0]
         if activation:
             logits = logits.softmax(0) if len(logits) > 1 else logits.sigmoid()
         return self.network.config.id2label[int(logits.argmax())], logits.tolist()
 
-    @torch.inference_mode()
     def sample(self, prompt: list[int], sampling: Sampling) -> Iterator[Choice]:
         """Yield a choice each time that it grows. All share one pass over the prompt."""
         random = torch.Generator().manual_seed(secrets.randbits(63) if sampling.seed is None else sampling.seed)

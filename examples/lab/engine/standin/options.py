@@ -70,7 +70,7 @@ def check(options: argparse.Namespace, config: Json) -> int:
     if max(kv_heads, tp) % min(kv_heads, tp):
         raise StartupError(f"Total number of KV heads ({kv_heads}) must be divisible by tensor parallel size ({tp}).")
 
-    longest: int = config.get("max_position_embeddings", config.get("n_positions", 2048))
+    longest = int(config.get("max_position_embeddings") or config.get("n_positions") or 2048)
     length: int = options.max_model_len or longest
     if length > longest:
         raise StartupError(

@@ -33,7 +33,7 @@ class Sampling:
     skip_special_tokens: bool
 
 
-def number(body: Json, name: str, kind: type, default: float | None, low: float, high: float = math.inf) -> Any:
+def number(body: Json, name: str, kind: type[float], default: float | None, low: float, high: float = math.inf) -> Any:
     value = body.get(name)
     if value is None:
         return default
