@@ -84,15 +84,18 @@ func printList(w io.Writer, views []view) error {
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "ID\tSTATUS\tSUBMITTED (UTC)\tGPUS\tBATTLES\tRATING\tFAMILY\tNOTES")
 	for _, v := range views {
-		rated, score := "-", "-"
+		gpus, rated, score := "-", "-", "-"
+		if v.Status == record.Pending || v.Status == record.Deployed {
+			gpus = fmt.Sprintf("%d %s", v.Deployment.GPUs*v.Replicas, v.Deployment.Accelerator)
+		}
 		if v.Rating != nil {
 			rated = fmt.Sprintf("%.0f ±%.0f", *v.Rating, v.Interval[1]-*v.Rating)
 		}
 		if v.Score != nil {
 			score = fmt.Sprintf("%.2f", *v.Score)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%d %s\t%d\t%s\t%s\t%s\n", v.ID, v.Status, v.Created.UTC().Format("2006-01-02 15:04"),
-			v.Deployment.GPUs*v.Replicas, v.Deployment.Accelerator, v.Battles, rated, score, v.notes())
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%s\t%s\t%s\n", v.ID, v.Status, v.Created.UTC().Format("2006-01-02 15:04"),
+			gpus, v.Battles, rated, score, v.notes())
 	}
 	_ = table.Flush() // a Builder cannot fail
 	_, err := io.WriteString(w, text.String())
