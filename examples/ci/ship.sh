@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# Checks a submission, submits it and follows the run. It fails when the run fails.
+# Logs go to standard error, and SUBMISSION_ID= and ENDPOINT= to standard output.
+# It needs slipway, argo and kubectl, and a kubeconfig with the rights in rbac.yaml.
+set -euo pipefail
+
+submission=${1:?usage: ship.sh SUBMISSION_FILE}
+namespace=${SLIPWAY_NAMESPACE:-slipway}
+run=ship-$(date +%s)-$RANDOM
+
+slipway check "$submission" >&2
+
+field() { kubectl --namespace "$namespace" get workflow "$run" --output "jsonpath={$1}"; }
+
+# A cancelled job stops its run, whose exit handler then frees the GPUs.
+trap 'argo --namespace "$namespace" stop "$run" >&2' INT TERM
+# --log alone exits with 0 when the run fails.
+if ! argo --namespace "$namespace" submit --from workflowtemplate/slipway-submit \
+  --name "$run" --parameter-file "$submission" --log --wait >&2; then
+  argo --namespace "$namespace" get "$run" >&2
+  exit 1
+fi
+
+echo "SUBMISSION_ID=$(field ".status.outputs.parameters[?(@.name=='submission_id')].value")"
+echo "ENDPOINT=$(field ".status.outputs.parameters[?(@.name=='endpoint')].value")"
