@@ -15,8 +15,14 @@ type ClassifyRequest struct {
 	MaxTokens int `json:"truncate_prompt_tokens"`
 }
 
-// Classify returns the raw logits of each input, by class.
-func (c *Client) Classify(ctx context.Context, req ClassifyRequest) ([][]float64, error) {
+// Class is what a classifier says of one input.
+type Class struct {
+	Logits []float64 // raw, by class
+	Label  string    // of the likeliest class, if the model names its classes
+}
+
+// Classes returns a Class for each input.
+func (c *Client) Classes(ctx context.Context, req ClassifyRequest) ([]Class, error) {
 	const path = "/classify"
 	req.MaxTokens = cmp.Or(req.MaxTokens, -1)
 	var reply struct {
@@ -24,6 +30,7 @@ func (c *Client) Classify(ctx context.Context, req ClassifyRequest) ([][]float64
 		Data []struct {
 			Index int       `json:"index"`
 			Probs []float64 `json:"probs"`
+			Label string    `json:"label"`
 		} `json:"data"`
 	}
 	err := c.call(ctx, path, struct {
@@ -34,14 +41,14 @@ func (c *Client) Classify(ctx context.Context, req ClassifyRequest) ([][]float64
 	if err != nil {
 		return nil, err
 	}
-	logits := make([][]float64, max(len(req.Input), 1))
+	classes := make([]Class, max(len(req.Input), 1))
 	for _, d := range reply.Data {
-		if d.Index >= 0 && d.Index < len(logits) {
-			logits[d.Index] = d.Probs
+		if d.Index >= 0 && d.Index < len(classes) {
+			classes[d.Index] = Class{d.Probs, d.Label}
 		}
 	}
-	if i := slices.IndexFunc(logits, func(l []float64) bool { return len(l) == 0 }); i >= 0 {
-		return nil, malformed(path, "no scores for input %d of %d", i+1, len(logits))
+	if i := slices.IndexFunc(classes, func(c Class) bool { return len(c.Logits) == 0 }); i >= 0 {
+		return nil, malformed(path, "no scores for input %d of %d", i+1, len(classes))
 	}
-	return logits, nil
+	return classes, nil
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -63,7 +64,7 @@ func (g *generator) generate(ctx context.Context, j job) (engine.Candidate, outc
 	start = g.metrics.lap("sample", start)
 
 	ranking, best := rank(ctx, g.reward, built.Kept, reply.Choices)
-	if err := ctx.Err(); err != nil {
+	if err := ctx.Err(); errors.Is(err, context.Canceled) {
 		return engine.Candidate{}, outcome{}, err
 	}
 	g.metrics.lap("rank", start)

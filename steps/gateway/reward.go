@@ -42,10 +42,10 @@ func (r *rewardModel) score(ctx context.Context, c prompt.Conversation, replies 
 	}
 	limited, cancel := context.WithTimeout(ctx, r.Timeout.Std())
 	defer cancel()
-	logits, err := r.classify(limited, c, replies)
-	rewards := make([]float64, len(logits))
-	for i := 0; i < len(logits) && err == nil; i++ {
-		rewards[i], err = logOdds(logits[i], r.Class)
+	classes, err := r.classify(limited, c, replies)
+	rewards := make([]float64, len(classes))
+	for i := 0; i < len(classes) && err == nil; i++ {
+		rewards[i], err = logOdds(classes[i].Logits, r.Class)
 	}
 	if ctx.Err() != nil {
 		return nil, false // no fault of the classifier's
@@ -57,33 +57,33 @@ func (r *rewardModel) score(ctx context.Context, c prompt.Conversation, replies 
 	return rewards, err == nil
 }
 
-func (r *rewardModel) classify(ctx context.Context, c prompt.Conversation, replies []string) ([][]float64, error) {
+func (r *rewardModel) classify(ctx context.Context, c prompt.Conversation, replies []string) ([]engine.Class, error) {
 	req := engine.ClassifyRequest{Model: r.Model, MaxTokens: r.MaxTokens}
 	if r.Input == settings.RewardTranscript {
 		transcript := prompt.Format(&r.transcript, &c)
 		for _, reply := range replies {
 			req.Input = append(req.Input, transcript+" "+reply)
 		}
-		return r.client.Classify(ctx, req)
+		return r.client.Classes(ctx, req)
 	}
 
 	// /classify takes one conversation at a time.
 	group, ctx := errgroup.WithContext(ctx)
-	logits := make([][]float64, len(replies))
+	classes := make([]engine.Class, len(replies))
 	bot, _ := c.Names()
 	for i, reply := range replies {
 		req, whole := req, c
 		whole.ChatHistory = append(slices.Clip(c.ChatHistory), prompt.Turn{Sender: bot, Message: reply})
 		req.Messages = prompt.NoSystem.Messages(&whole) // the shape that every template takes
 		group.Go(func() error {
-			scores, err := r.client.Classify(ctx, req)
+			one, err := r.client.Classes(ctx, req)
 			if err == nil {
-				logits[i] = scores[0]
+				classes[i] = one[0]
 			}
 			return err
 		})
 	}
-	return logits, group.Wait()
+	return classes, group.Wait()
 }
 
 // logOdds returns the log-odds of a class against the others. It orders replies

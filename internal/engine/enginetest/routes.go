@@ -180,9 +180,16 @@ func (s *Server) classify(in *body) (object, *refusal) {
 				scores[j] = 1 / (1 + math.Exp(-logit))
 			}
 		}
-		data = append(data, object{"index": i, "probs": scores, "num_classes": len(scores)})
+		data = append(data, object{"index": i, "probs": scores, "num_classes": len(scores), "label": s.label(scores)})
 	}
 	return object{"object": "list", "model": s.config.Model, "data": data}, nil
+}
+
+func (s *Server) label(scores []float64) any {
+	if s.config.Labels == nil {
+		return nil
+	}
+	return s.config.Labels[slices.Index(scores, slices.Max(scores))]
 }
 
 func (s *Server) tooLong(tokens int) *refusal {

@@ -30,6 +30,8 @@ type Config struct {
 	Logprob func(i int) float64
 	// Classify returns the logits of a text. The default is its length, as one class.
 	Classify func(text string) []float64
+	// Labels names the classes, if set.
+	Labels []string
 }
 
 // Fault replaces a reply. The zero value leaves it alone.

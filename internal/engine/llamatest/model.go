@@ -6,7 +6,8 @@ import (
 )
 
 // Frequent is a special token that the model writes about once in twenty
-// tokens, so that a test can stop on it. It does not end a reply by itself.
+// tokens, so that a test can stop on it. It does not end a reply by itself. It is
+// not printed, so a greedy reply is empty unless there is a presence penalty.
 const Frequent = "<|user|>"
 
 const chatTemplate = `{{ bos_token }}{% for m in messages %}<|im_start|>{{ m.role }}

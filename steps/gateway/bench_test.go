@@ -1,0 +1,150 @@
+//go:build bench
+
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/slipway/slipway/internal/engine"
+	"github.com/slipway/slipway/internal/engine/enginetest"
+)
+
+const (
+	benchSubmission = "formatter: {truncate_by_message: true}\ngeneration_params: {max_input_tokens: 2048, best_of: 8, max_output_tokens: 64}"
+	benchSentence   = " The fog lifts over the strait and we can see the bell at last."
+)
+
+func benchEngine(t *testing.T) *enginetest.Server {
+	return enginetest.New(t, enginetest.Config{Reply: func(_ string, i int) string { return fmt.Sprint(i, strings.Repeat(benchSentence, 5)) }})
+}
+
+func benchChat(t *testing.T, turns int) []byte {
+	messages := []engine.Message{{Role: engine.System, Content: strings.Repeat(benchSentence, 10)}}
+	for i := range turns {
+		messages = append(messages, engine.Message{Role: []string{engine.Assistant, engine.User}[i%2], Content: strings.Repeat(benchSentence, 1+i%5)})
+	}
+	body, err := json.Marshal(engine.ChatRequest{Messages: messages})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return body
+}
+
+// replaying answers a request that it has seen from memory, so that the fake's own work is not timed.
+func replaying(t *testing.T, next http.Handler) string {
+	var seen sync.Map
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var key bytes.Buffer
+		key.Grow(int(r.ContentLength) + bytes.MinRead)
+		_, _ = key.ReadFrom(r.Body) // a short body fails in the fake
+		key.WriteString(r.URL.Path)
+		reply, ok := seen.Load(key.String())
+		if !ok {
+			r.Body = io.NopCloser(bytes.NewReader(key.Bytes()[:r.ContentLength]))
+			recorder := httptest.NewRecorder()
+			next.ServeHTTP(recorder, r)
+			reply = recorder.Body.Bytes()
+			seen.Store(key.String(), reply)
+		}
+		_, _ = w.Write(reply.([]byte))
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+// TestBenchAddedLatency times a request through the gateway, and then the very
+// calls that the gateway makes for it, sent straight at the same servers.
+func TestBenchAddedLatency(t *testing.T) {
+	const samples, target = 3000, 2 * time.Millisecond
+	client := &http.Client{Transport: engine.Transport()}
+	post := func(url string, body []byte) {
+		req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, url, bytes.NewReader(body))
+		if err != nil {
+			t.Fatal(err)
+		}
+		resp, err := client.Do(req)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer resp.Body.Close()
+		if _, err := io.Copy(io.Discard, resp.Body); err != nil || resp.StatusCode != http.StatusOK {
+			t.Fatalf("%s: %s, %v", url, resp.Status, err)
+		}
+	}
+
+	fmt.Printf("%-22s %6s %5s %12s %12s %12s %12s %10s\n", "best of 8, by reward", "tokens", "calls", "direct p50", "gateway p50", "direct p99", "gateway p99", "added p99")
+	for _, test := range []struct {
+		name  string
+		turns int
+	}{{"a chat that fits", 32}, {"a chat that is cut", 60}} {
+		fake := benchEngine(t)
+		upstream := replaying(t, fake.Config.Handler)
+		g, chat := start(t, upstream, benchSubmission, "--reward-url", upstream), benchChat(t, test.turns)
+		before := len(fake.Requests(""))
+		first := g.ok(t, chatPath, string(chat))
+		calls := fake.Requests("")[before:]
+		if first.Ranking.By != engine.ByReward || first.Truncated != (len(calls) > 3) {
+			t.Fatalf("the request is not the one meant: %d calls, %s", len(calls), first.body)
+		}
+
+		var direct, through []time.Duration
+		for range samples {
+			t0 := time.Now()
+			for _, call := range calls {
+				post(upstream+call.Path, call.Body)
+			}
+			t1 := time.Now()
+			post(g.url+chatPath, chat)
+			direct, through = append(direct, t1.Sub(t0)), append(through, time.Since(t1))
+		}
+		slices.Sort(direct)
+		slices.Sort(through)
+		at := func(sorted []time.Duration, p int) time.Duration {
+			return sorted[samples*p/100].Round(time.Microsecond)
+		}
+		added := at(through, 99) - at(direct, 99)
+		fmt.Printf("%-22s %6d %5d %12v %12v %12v %12v %10v\n", test.name, first.Usage.PromptTokens, len(calls),
+			at(direct, 50), at(through, 50), at(direct, 99), at(through, 99), added)
+		if added >= target {
+			t.Errorf("%s: the gateway adds %v at p99; want under %v", test.name, added, target)
+		}
+	}
+}
+
+// TestBenchOpenRequests has the engine answer none until all are open at once.
+func TestBenchOpenRequests(t *testing.T) {
+	const requests = 500
+	fake := benchEngine(t)
+	g, chat := start(t, fake.Addr(), benchSubmission, "--reward-url", replaying(t, fake.Config.Handler)), string(benchChat(t, 32))
+	release := hold(fake, completionsPath)
+	var (
+		open   sync.WaitGroup
+		failed atomic.Int64
+	)
+	for range requests {
+		open.Go(func() {
+			if r := g.do(t, chatPath, chat); r.status != http.StatusOK || r.Ranking.By != engine.ByReward {
+				failed.Add(1)
+			}
+		})
+	}
+	eventually(t, "all are open", func() bool { return len(fake.Requests(completionsPath))+int(failed.Load()) >= requests })
+	held := g.metric(t, "slipway_gateway_open_requests")
+	release()
+	open.Wait()
+	fmt.Printf("%8s %8s %12s\n%8.0f %8d %8.0f MiB\n", "open", "failed", "resident", held, failed.Load(), g.metric(t, "process_resident_memory_bytes")/(1<<20))
+	if held != requests || failed.Load() > 0 {
+		t.Errorf("held %v requests and failed %d; want %d and none", held, failed.Load(), requests)
+	}
+}
