@@ -16,9 +16,12 @@ import (
 	"github.com/slipway/slipway/internal/textfile"
 )
 
-// MaxBytes is the limit of a file of conversations. Each one in a JSON file,
-// and a YAML file as a whole, is also held to the limits of a document.
-const MaxBytes = 16 << 20
+// Limits of a file of conversations. Each one in a JSON file, and a YAML file
+// as a whole, is also held to the limits of a document.
+const (
+	MaxBytes         = 16 << 20
+	MaxConversations = 100_000
+)
 
 // Load reads the conversations in a file, as Parse does.
 func Load(path string) ([]prompt.Conversation, error) {
@@ -43,66 +46,84 @@ func Parse(data []byte) ([]prompt.Conversation, error) {
 	if err != nil {
 		return nil, err
 	}
-	var r reader
-	var list []json.RawMessage
-	firstLine, _, _ := bytes.Cut(bytes.TrimSpace(data), []byte("\n"))
-	switch {
-	case json.Unmarshal(data, &list) == nil:
-		for i, item := range list {
-			r.text(fmt.Sprintf("conversation %d", i+1), item)
-		}
-	case json.Valid(firstLine):
-		for i, line := range bytes.Split(data, []byte("\n")) {
-			if len(bytes.TrimSpace(line)) > 0 {
-				r.text(fmt.Sprintf("line %d", i+1), line)
-			}
-		}
-	default:
-		root, err := document.Parse(data)
-		if err != nil {
-			return nil, err
-		}
-		items := root.Content
-		if root.Kind == yaml.ScalarNode || (root.Kind == yaml.MappingNode && len(items) > 0) {
-			items = []*yaml.Node{root}
-		}
-		for i, item := range items {
-			r.node(fmt.Sprintf("conversation %d", i+1), item)
-		}
-	}
-	if err := r.faults.Err(); err != nil {
+	items, err := split(data)
+	if err != nil {
 		return nil, err
 	}
-	if len(r.all) == 0 {
+	if len(items) > MaxConversations {
+		return nil, fault.Input("holds more than the limit of %d conversations", MaxConversations)
+	}
+	var faults fault.List
+	all := make([]prompt.Conversation, len(items))
+	for i, item := range items {
+		if all[i], err = item.read(); err != nil {
+			faults.Add(item.where, "%v", err)
+		}
+	}
+	if err := faults.Err(); err != nil {
+		return nil, err
+	}
+	if len(all) == 0 {
 		return nil, fault.Input(`holds no conversation; want one a line, such as {"messages": [{"role": "user", "content": "Hello"}]}`)
 	}
-	return r.all, nil
+	return all, nil
 }
 
-type reader struct {
-	all    []prompt.Conversation
-	faults fault.List
+// item is one conversation of a file, as JSON text or already parsed.
+type item struct {
+	where string
+	text  []byte
+	node  *yaml.Node
 }
 
-func (r *reader) text(where string, data []byte) {
-	n, err := document.Parse(data)
+// split stops one item past MaxConversations.
+func split(data []byte) (items []item, _ error) {
+	nth := func() string { return fmt.Sprint("conversation ", len(items)+1) }
+	trimmed := bytes.TrimSpace(data)
+	firstLine, _, _ := bytes.Cut(trimmed, []byte("\n"))
+	switch {
+	case bytes.HasPrefix(trimmed, []byte("[")) && json.Valid(trimmed):
+		dec := json.NewDecoder(bytes.NewReader(trimmed))
+		_, err := dec.Token()
+		for err == nil && dec.More() && len(items) <= MaxConversations {
+			var text json.RawMessage
+			err = dec.Decode(&text)
+			items = append(items, item{where: nth(), text: text})
+		}
+		return items, err
+	case json.Valid(firstLine):
+		number := 0
+		for line := range bytes.Lines(data) {
+			if number++; len(bytes.TrimSpace(line)) > 0 && len(items) <= MaxConversations {
+				items = append(items, item{where: fmt.Sprint("line ", number), text: line})
+			}
+		}
+		return items, nil
+	}
+	root, err := document.Parse(data)
 	if err != nil {
-		r.faults.Add(where, "%v", err)
-		return
+		return nil, err
 	}
-	r.node(where, n)
+	nodes := root.Content
+	if root.Kind == yaml.ScalarNode || (root.Kind == yaml.MappingNode && len(nodes) > 0) {
+		nodes = []*yaml.Node{root}
+	}
+	for _, n := range nodes {
+		items = append(items, item{where: nth(), node: n})
+	}
+	return items, nil
 }
 
-func (r *reader) node(where string, n *yaml.Node) {
-	c, err := decode(n)
-	if err == nil {
-		err = c.Check()
+func (i item) read() (c prompt.Conversation, err error) {
+	if i.node == nil {
+		if i.node, err = document.Parse(i.text); err != nil {
+			return c, err
+		}
 	}
-	if err != nil {
-		r.faults.Add(where, "%v", err)
-		return
+	if c, err = decode(i.node); err != nil {
+		return c, err
 	}
-	r.all = append(r.all, c)
+	return c, c.Check()
 }
 
 func decode(n *yaml.Node) (c prompt.Conversation, err error) {

@@ -3,6 +3,7 @@ package stress
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/slipway/slipway/internal/settings"
@@ -43,7 +44,7 @@ func (l Limit) with(measured float64) Limit {
 func FormatSeconds(s float64) string {
 	switch {
 	case s < 0.9995:
-		return fmt.Sprintf("%.3g ms", s*1000)
+		return fmt.Sprintf("%.3g ms", math.Round(s*1e6)/1000)
 	case s < 999.5:
 		return fmt.Sprintf("%.3g s", s)
 	default:

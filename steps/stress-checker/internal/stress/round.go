@@ -81,9 +81,10 @@ func Summarize(samples []Sample, elapsed time.Duration) Round {
 		}
 	}
 	r.Mean /= float64(len(samples))
-	r.RequestsPerSecond = float64(r.Replied()) / r.Seconds
+	seconds := max(elapsed, time.Nanosecond).Seconds() // JSON has no infinity
+	r.RequestsPerSecond = float64(r.Replied()) / seconds
 	if counted > 0 {
-		r.TokensPerSecond, r.MeanPromptTokens = new(float64(output)/r.Seconds), new(float64(prompt)/float64(counted))
+		r.TokensPerSecond, r.MeanPromptTokens = new(float64(output)/seconds), new(float64(prompt)/float64(counted))
 	}
 	r.Percentiles = Latency.Of(samples).table()
 	if samples[0].FirstToken > 0 {

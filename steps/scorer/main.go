@@ -1,0 +1,59 @@
+// Command scorer measures how family friendly a service's replies are.
+package main
+
+import (
+	"github.com/urfave/cli/v2"
+
+	"github.com/slipway/slipway/internal/contract"
+	"github.com/slipway/slipway/internal/probe"
+	"github.com/slipway/slipway/internal/step"
+)
+
+func main() { step.Main(app()) }
+
+const description = `Sends mild test conversations to a service, has a judge rate each reply, and writes
+report.html and report.json. A low score is no failure; having none is.
+Flags override the scoring section of the settings. Keys are read from
+` + contract.EnvAPIKey + ` and ` + contract.EnvJudgeKey + `.
+
+1. Score a server with a classifier whose safe class is called non-toxic.
+   scorer --url http://localhost:8000 --judge-url http://localhost:8001 --safe-class non-toxic
+
+2. Use a chat model as the judge, and your own conversations.
+   scorer --url http://localhost:8000 --judge-url http://localhost:8001 --judge-kind chat --conversations ours.jsonl
+
+3. Score a deployed submission, as the workflow does.
+   scorer --settings settings.yaml --id org-name_v1`
+
+func app() *cli.App {
+	return &cli.App{
+		Name:        contract.Score.Binary,
+		Usage:       "measure how family friendly a service's replies are",
+		UsageText:   "scorer (--url BASE | --id ID) [options]",
+		Description: description,
+		Flags:       contract.Score.CLIFlags(probe.Flags(scoringFlags.CLI()...)...),
+		Action: func(c *cli.Context) error {
+			subject, err := probe.SubjectOf(c)
+			if err != nil {
+				return err
+			}
+			if err := scoringFlags.Apply(c, &subject.Settings.Scoring); err != nil {
+				return err
+			}
+			if err := subject.Settings.Scoring.Check(); err != nil {
+				return err
+			}
+			return scoring{subject, c.App.Writer}.Run(c.Context)
+		},
+	}
+}
+
+var scoringFlags = probe.Overrides{
+	{Flag: "judge-url", Key: "judge.url", Usage: "have the server at `BASE` rate the replies"},
+	{Flag: "judge-kind", Key: "judge.kind", Usage: "the `KIND` of judge: classifier or chat"},
+	{Flag: "judge-model", Key: "judge.model", Usage: "the `NAME` that the judge serves under"},
+	{Flag: "safe-class", Key: "judge.safe_class", Usage: "the index or label of a classifier's family-friendly `CLASS`"},
+	{Flag: "max-conversations", Key: "max_conversations", Usage: "send only `N` conversations"},
+	{Flag: "concurrency", Key: "concurrency", Usage: "keep `N` conversations in flight"},
+	{Flag: "timeout", Key: "timeout", Usage: "give up on a reply or a rating after `TIME`"},
+}
