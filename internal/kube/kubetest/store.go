@@ -7,14 +7,17 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes/scheme"
 )
 
 // The caller of each method in this file holds s.mu.
@@ -60,9 +63,19 @@ func (s *Server) list(request Request, query url.Values) (any, error) {
 		}
 		return !byLabel.Matches(labels.Set(u.GetLabels())) || !byField.Matches(values)
 	})
-	// Typed and dynamic clients alike take a list whose kind they do not know.
-	return map[string]any{"apiVersion": "kubetest/v1", "kind": "List", "items": items}, nil
+	return map[string]any{"kind": builtinKinds()[request.Resource] + "List", "items": items}, nil
 }
+
+// builtinKinds gives the kind of each resource that has a typed client. The
+// dynamic client takes a list of any kind.
+var builtinKinds = sync.OnceValue(func() map[string]string {
+	kinds := map[string]string{}
+	for kind := range scheme.Scheme.AllKnownTypes() {
+		plural, _ := meta.UnsafeGuessKindToResource(kind)
+		kinds[plural.Resource] = kind.Kind
+	}
+	return kinds
+})
 
 func (s *Server) create(request Request, body []byte) (any, error) {
 	u := new(unstructured.Unstructured)
