@@ -5,7 +5,6 @@ package engine
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net"
@@ -67,7 +66,7 @@ func (c *Client) Health(ctx context.Context) error {
 func (c *Client) send(ctx context.Context, path string, body any) (*http.Response, error) {
 	method, payload := http.MethodGet, io.Reader(nil)
 	if body != nil {
-		data, err := json.Marshal(body)
+		data, err := marshal(body)
 		if err != nil {
 			return nil, err
 		}
@@ -119,7 +118,7 @@ func (c *Client) read(path string, body io.Reader, out failer) error {
 
 // decode reads one JSON reply or event, which may be an error despite its status.
 func (c *Client) decode(path string, data []byte, out failer) error {
-	if err := json.Unmarshal(data, out); err != nil {
+	if err := unmarshal(data, out); err != nil {
 		return malformed(path, "a body that is not the expected JSON: %q", c.excerpt(string(data)))
 	}
 	if out.failed() {

@@ -90,6 +90,8 @@ func TestFailedReplies(t *testing.T) {
 		{200, plain, `{"object": "error", "message": "dead"}`, "HTTP 200: dead", false},
 		{200, plain, `{"choices": []}`, "no choices", false},
 		{200, plain, `{"choices": [{"index": 99999999999}]}`, "the index 99999999999", false},
+		{200, plain, `{"x": ` + strings.Repeat("[", 16<<20), "not the expected JSON", false},
+		{200, plain, `{"error": ` + strings.Repeat("[", 16<<20), "not the expected JSON", false},
 		{200, "text/html", `<p>Log in</p>`, "not the expected JSON", false},
 		{200, events, token + `data: {"error": {"message": "dead"}}` + "\n\ndata: [DONE]\n\n", "HTTP 200: dead", false},
 		{200, events, token + `error: {"message": "dead"}` + "\n\n", "HTTP 200: dead", false},
@@ -180,21 +182,4 @@ func TestClasses(t *testing.T) {
 	if _, err := canned(t, 200, "application/json", `{"data": [{"index": 0, "probs": [1]}, {"index": 7, "probs": [1]}]}`).Classes(t.Context(), req); err == nil {
 		t.Error("a missing score went unnoticed")
 	}
-}
-
-func FuzzTokens(f *testing.F) {
-	for _, seed := range []string{"[]", "[ ]", "[0]", "[ 1 ,\n22, 333 ]", "[1.5]", "[-1]", "[1e3]", "[[1]]", "[[]]", `["1"]`, "[null]", "{}", "[12345678901234567890]"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		var got engine.Tokens
-		if json.Unmarshal([]byte(text), &got) != nil {
-			return
-		}
-		var want, again []int
-		data, err := json.Marshal(got)
-		if err = errors.Join(err, json.Unmarshal([]byte(text), &want), json.Unmarshal(data, &again)); err != nil || !cmp.Equal(want, again) {
-			t.Errorf("%q read as %v; want %v (%v)", text, got, want, err)
-		}
-	})
 }

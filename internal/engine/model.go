@@ -8,6 +8,9 @@ import (
 	"strings"
 )
 
+// Tokens is a list of token ids.
+type Tokens []int
+
 // Model is a model on vLLM or llama-server, reached in tokens rather than text.
 // The two servers differ there, and Model hides how.
 type Model struct {
@@ -71,7 +74,7 @@ func (m *Model) Encode(ctx context.Context, text string) (Tokens, error) {
 	if err != nil || (len(tokens) >= len(m.start) && slices.Equal(tokens[:len(m.start)], m.start)) {
 		return tokens, err
 	}
-	return slices.Concat(m.start, tokens), nil
+	return slices.Insert(tokens, 0, m.start...), nil
 }
 
 // Tokenize returns the tokens of text alone.
@@ -81,21 +84,19 @@ func (m *Model) Tokenize(ctx context.Context, text string) (Tokens, error) {
 
 func (m *Model) tokenize(ctx context.Context, text string, special bool) (Tokens, error) {
 	if m.llama {
-		return m.postTokenize(ctx, map[string]any{"content": text, "add_special": special})
+		return m.postTokenize(ctx, map[string]any{"content": text, "add_special": special}, len(text))
 	}
-	return m.postTokenize(ctx, map[string]any{"model": m.ID, "prompt": text, "add_special_tokens": special})
+	return m.postTokenize(ctx, map[string]any{"model": m.ID, "prompt": text, "add_special_tokens": special}, len(text))
 }
 
-func (m *Model) postTokenize(ctx context.Context, body map[string]any) (Tokens, error) {
+func (m *Model) postTokenize(ctx context.Context, body map[string]any, textBytes int) (Tokens, error) {
 	var reply struct {
 		failure
 		Tokens Tokens `json:"tokens"`
 	}
+	reply.Tokens = make(Tokens, 0, textBytes/3) // room for ordinary text
 	if err := m.client.call(ctx, "/tokenize", body, &reply); err != nil {
 		return nil, err
-	}
-	if reply.Tokens == nil {
-		return nil, malformed("/tokenize", "a reply with no list of tokens")
 	}
 	return reply.Tokens, nil
 }
@@ -113,7 +114,11 @@ func (m *Model) EncodeChat(ctx context.Context, messages []Message) (Tokens, err
 		}
 		return m.Encode(ctx, reply.Prompt)
 	}
-	tokens, err := m.postTokenize(ctx, body)
+	size := 0
+	for _, message := range messages {
+		size += len(message.Content)
+	}
+	tokens, err := m.postTokenize(ctx, body, size)
 	if e, ok := errors.AsType[*Error](err); ok && strings.Contains(e.Message, "must provide a chat template") {
 		return nil, fmt.Errorf("%w: %w", ErrNoChatTemplate, err)
 	}

@@ -105,6 +105,11 @@ func Format(f *submission.Formatter, c *Conversation) string {
 			}
 		}
 	}
+	size := len(c.Memory) + len(c.Prompt) + len(f.MemoryTemplate) + len(f.PromptTemplate) + len(f.ResponseTemplate)
+	for _, t := range c.ChatHistory {
+		size += len(t.Message) + max(len(f.BotTemplate), len(f.UserTemplate))
+	}
+	b.Grow(size)
 	write(f.MemoryTemplate.Parts(), c.Memory)
 	write(f.PromptTemplate.Parts(), c.Prompt)
 	botParts, userParts := f.BotTemplate.Parts(), f.UserTemplate.Parts()

@@ -6,10 +6,12 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"hash/maphash"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -44,19 +46,22 @@ func benchChat(t *testing.T, turns int) []byte {
 // replaying answers a request that it has seen from memory, so that the fake's own work is not timed.
 func replaying(t *testing.T, next http.Handler) string {
 	var seen sync.Map
+	seed, buffers := maphash.MakeSeed(), sync.Pool{New: func() any { return new(bytes.Buffer) }}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var key bytes.Buffer
-		key.Grow(int(r.ContentLength) + bytes.MinRead)
-		_, _ = key.ReadFrom(r.Body) // a short body fails in the fake
-		key.WriteString(r.URL.Path)
-		reply, ok := seen.Load(key.String())
+		body := buffers.Get().(*bytes.Buffer)
+		defer buffers.Put(body)
+		body.Reset()
+		_, _ = body.ReadFrom(r.Body) // a short body fails in the fake
+		key := maphash.Bytes(seed, body.Bytes()) + maphash.String(seed, r.URL.Path)
+		reply, ok := seen.Load(key)
 		if !ok {
-			r.Body = io.NopCloser(bytes.NewReader(key.Bytes()[:r.ContentLength]))
+			r.Body = io.NopCloser(body)
 			recorder := httptest.NewRecorder()
 			next.ServeHTTP(recorder, r)
 			reply = recorder.Body.Bytes()
-			seen.Store(key.String(), reply)
+			seen.Store(key, reply)
 		}
+		w.Header().Set("Content-Length", strconv.Itoa(len(reply.([]byte))))
 		_, _ = w.Write(reply.([]byte))
 	}))
 	t.Cleanup(server.Close)
@@ -83,7 +88,7 @@ func TestBenchAddedLatency(t *testing.T) {
 		}
 	}
 
-	fmt.Printf("%-22s %6s %5s %12s %12s %12s %12s %10s\n", "best of 8, by reward", "tokens", "calls", "direct p50", "gateway p50", "direct p99", "gateway p99", "added p99")
+	fmt.Printf("%-22s %6s %5s %12s %12s %12s %12s %10s %10s\n", "best of 8, by reward", "tokens", "calls", "direct p50", "gateway p50", "direct p99", "gateway p99", "added p99", "CPU each")
 	for _, test := range []struct {
 		name  string
 		turns int
@@ -98,6 +103,7 @@ func TestBenchAddedLatency(t *testing.T) {
 			t.Fatalf("the request is not the one meant: %d calls, %s", len(calls), first.body)
 		}
 
+		cpu := g.metric(t, "process_cpu_seconds_total")
 		var direct, through []time.Duration
 		for range samples {
 			t0 := time.Now()
@@ -114,8 +120,8 @@ func TestBenchAddedLatency(t *testing.T) {
 			return sorted[samples*p/100].Round(time.Microsecond)
 		}
 		added := at(through, 99) - at(direct, 99)
-		fmt.Printf("%-22s %6d %5d %12v %12v %12v %12v %10v\n", test.name, first.Usage.PromptTokens, len(calls),
-			at(direct, 50), at(through, 50), at(direct, 99), at(through, 99), added)
+		fmt.Printf("%-22s %6d %5d %12v %12v %12v %12v %10v %8.0fµs\n", test.name, first.Usage.PromptTokens, len(calls),
+			at(direct, 50), at(through, 50), at(direct, 99), at(through, 99), added, 1e6*(g.metric(t, "process_cpu_seconds_total")-cpu)/samples)
 		if added >= target {
 			t.Errorf("%s: the gateway adds %v at p99; want under %v", test.name, added, target)
 		}

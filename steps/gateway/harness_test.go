@@ -30,9 +30,10 @@ const (
 
 // gateway is the real binary, running.
 type gateway struct {
-	url string
-	cmd *exec.Cmd
-	log syncBuffer
+	url    string
+	cmd    *exec.Cmd
+	log    syncBuffer
+	client http.Client
 }
 
 type syncBuffer struct {
@@ -70,7 +71,7 @@ var listening = regexp.MustCompile(`address=(\S+) `)
 func launch(t *testing.T, env, args []string) *gateway {
 	t.Helper()
 	g := &gateway{cmd: testbin.Command(t, testbin.Build(t, "gateway"), env, args...)}
-	g.cmd.Stderr = &g.log
+	g.cmd.Stderr, g.client.Transport = &g.log, engine.Transport()
 	if err := g.cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
@@ -150,7 +151,7 @@ func (g *gateway) send(ctx context.Context, path string, body io.Reader, header 
 	for i := 0; i < len(header); i += 2 {
 		req.Header.Set(header[i], header[i+1])
 	}
-	resp, err := http.DefaultClient.Do(req)
+	resp, err := g.client.Do(req)
 	if err != nil {
 		return response{}, err
 	}

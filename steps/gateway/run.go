@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"runtime"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -21,6 +22,7 @@ const (
 	writeGrace     = 5 * time.Second
 	connectTimeout = 30 * time.Second
 	connectRetry   = 500 * time.Millisecond
+	ballastBytes   = 32 << 20
 )
 
 // run serves until ctx ends, and then until the open requests are answered.
@@ -29,10 +31,15 @@ func (o *options) run(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%w; choose another --%s", err, httpPort.Name)
 	}
+	// Untouched, so it takes no memory itself. It spaces out garbage collections,
+	// which on an almost empty heap would delay one request in ten.
+	defer runtime.KeepAlive(make([]byte, ballastBytes))
+
 	s := newServer(o)
 	timeout := o.limits.RequestTimeout.Std()
 	front := &http.Server{
-		Handler:           s.routes(),
+		Handler:           shortLived(s.routes()),
+		ConnContext:       noteBirth,
 		ReadHeaderTimeout: 30 * time.Second,
 		ReadTimeout:       timeout,
 		WriteTimeout:      timeout + writeGrace,

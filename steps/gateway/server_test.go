@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"net/http/httptrace"
 	"strings"
 	"sync"
 	"syscall"
@@ -191,6 +192,23 @@ func TestAnAbandonedRequestFreesTheEngine(t *testing.T) {
 	leave()
 	eventually(t, "the engine's request ends and is counted", func() bool {
 		return last(t, fake, completionsPath).Context.Err() != nil && g.metric(t, `slipway_gateway_requests_total{code="499",route="chat"}`) == 1
+	})
+}
+
+func TestABusyConnectionIsRenewed(t *testing.T) {
+	t.Parallel()
+	g := start(t, enginetest.New(t, enginetest.Config{}).Addr(), "")
+	dials := 0
+	ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{GotConn: func(c httptrace.GotConnInfo) {
+		if !c.Reused {
+			dials++
+		}
+	}})
+	eventually(t, "the client has had to connect again", func() bool {
+		if r, err := g.send(ctx, chatPath, strings.NewReader(hello)); err != nil || r.status != http.StatusOK {
+			t.Fatalf("a request was lost: %d, %v", r.status, err)
+		}
+		return dials >= 2
 	})
 }
 

@@ -26,12 +26,15 @@ var piece = func() *regexp.Regexp {
 	return regexp.MustCompile(strings.Join(quoted, "|") + `| ?[A-Za-z]{1,5}|\n+|#+|(?s:.)`)
 }()
 
+// firstOrdinary gives ids as many digits as those of a real vocabulary have.
+const firstOrdinary = 10_000
+
 // vocabulary grows as pieces are seen. How a text splits never depends on it.
 var vocabulary = struct {
 	sync.Mutex
 	ids    map[string]int
 	pieces []string
-}{ids: map[string]int{}, pieces: slices.Clone(specials)}
+}{ids: map[string]int{}, pieces: append(slices.Clone(specials), make([]string, firstOrdinary-len(specials))...)}
 
 // Split returns the text of each token: a special token, up to five letters
 // with the space before them, a run of line breaks or of #, or one character.
