@@ -36,7 +36,8 @@ type component struct {
 	Annotations    map[string]string          `json:"annotations,omitempty"`
 }
 
-// Render returns the objects that serve r. It depends on nothing but its arguments.
+// Render returns the objects that serve r. It makes no request, and reads
+// from the environment only the store's address, where s leaves that open.
 func Render(s settings.Settings, r record.Record) (Manifest, error) {
 	accelerator, ok := s.Accelerators.Named(r.Placement.Accelerator)
 	if !ok {

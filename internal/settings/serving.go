@@ -35,13 +35,13 @@ type Serving struct {
 	CPU                       CPU               `json:"cpu" doc:"The engine's CPU request. 0 is two cores, and one more for each GPU."`
 	Memory                    Bytes             `json:"memory" doc:"The engine's memory request and limit. 0 requests 4Gi and 8Gi for each GPU, and allows twice that."`
 	SharedMemory              Bytes             `json:"shared_memory" doc:"The size of /dev/shm. 0 is 2Gi for each GPU."`
-	EngineArgs                []string          `json:"engine_args,omitempty" doc:"More arguments for vllm serve, such as --kv-cache-dtype=fp8."`
-	Env                       map[string]string `json:"env,omitempty" verbatim:"true" doc:"More variables for vLLM. They replace slipway's own."`
-	PodLabels                 map[string]string `json:"pod_labels,omitempty" doc:"More labels for the engine's and the gateway's pods."`
-	PodAnnotations            map[string]string `json:"pod_annotations,omitempty" doc:"Annotations for the engine's and the gateway's pods."`
-	PodPatch                  map[string]any    `json:"pod_patch,omitempty" doc:"A strategic merge patch for the spec of the engine's pods. vLLM's container is kserve-container."`
-	GatewayPodPatch           map[string]any    `json:"gateway_pod_patch,omitempty" doc:"The same for the gateway's pods, whose container is also kserve-container."`
-	ServiceAccountAnnotations map[string]string `json:"service_account_annotations,omitempty" doc:"Annotations of the serving pods' service account, as for IRSA."`
+	EngineArgs                []string          `json:"engine_args,omitzero" doc:"More arguments for vllm serve, such as --kv-cache-dtype=fp8."`
+	Env                       map[string]string `json:"env,omitzero" verbatim:"true" doc:"More variables for vLLM. They replace slipway's own."`
+	PodLabels                 map[string]string `json:"pod_labels,omitzero" doc:"More labels for the engine's and the gateway's pods."`
+	PodAnnotations            map[string]string `json:"pod_annotations,omitzero" doc:"Annotations for the engine's and the gateway's pods."`
+	PodPatch                  map[string]any    `json:"pod_patch,omitzero" doc:"A strategic merge patch for the spec of the engine's pods. vLLM's container is kserve-container."`
+	GatewayPodPatch           map[string]any    `json:"gateway_pod_patch,omitzero" doc:"The same for the gateway's pods, whose container is also kserve-container."`
+	ServiceAccountAnnotations map[string]string `json:"service_account_annotations,omitzero" doc:"Annotations of the serving pods' service account, as for IRSA."`
 	NetworkPolicy             bool              `json:"network_policy" doc:"Let only a gateway and slipway's steps reach an engine."`
 }
 

@@ -57,6 +57,8 @@ func (s Snapshot) ended(pod corev1.Pod, c corev1.ContainerStatus) error {
 		if err := fatalLine(log); err != nil {
 			return err
 		}
+	} else if c.Name == serving.MainContainer && exit.ExitCode == fault.ExitInput {
+		return fault.Final("%s cannot start: %s", who, clip(cmp.Or(exit.Message, lastWords(log))))
 	}
 	// One unexplained exit may be the node's fault. Exit code 0 counts, as vLLM gives it for a dead engine.
 	if exits >= 2 {
@@ -96,7 +98,7 @@ var fatalLines = []struct {
 		"its Transformers does not know the model's architecture", "use a newer vLLM image"},
 	{[]string{"failed to be inspected"},
 		"the model's class could not be imported", "see the pod's log, and try another vLLM image"},
-	{[]string{"trust_remote_code=True` to allow", "contains custom code which must be executed"},
+	{[]string{"contains custom code which must be executed", "If the model is a custom model not yet available"},
 		"the model needs the code in its repo", "set serving.trust_remote_code if every submitter is trusted"},
 	{[]string{"is greater than the derived max_model_len"},
 		"the context is longer than the model's", "lower max_input_tokens"},
