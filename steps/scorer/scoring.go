@@ -41,7 +41,7 @@ func (s scoring) Run(ctx context.Context) error {
 	if judge.URL == "" {
 		r.Unmeasured = "the settings name no judge"
 	} else if unmeasured = s.measure(ctx, &r); unmeasured != nil {
-		r.Unmeasured = unmeasured.Error()
+		r.Unmeasured = cmp.Or(context.Cause(ctx), unmeasured).Error()
 	}
 	html, err := r.html()
 	if err == nil {
@@ -96,7 +96,10 @@ func (s scoring) measure(ctx context.Context, r *report) error {
 	}
 	r.Model = service.Model
 	r.Ratings = rateAll(ctx, service, judge, conversation.Spread(all, config.MaxConversations), config)
-	return cmp.Or(ctx.Err(), r.conclude())
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return r.conclude()
 }
 
 // rateAll stops once too many have failed for a score, rather than wait out

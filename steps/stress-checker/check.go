@@ -31,7 +31,7 @@ func (c check) Run(ctx context.Context) error {
 	broke := c.measure(ctx, &report)
 	report.SubmissionID, report.URL = c.ID, c.Server.URL
 	if broke != nil {
-		report.Verdict = "the check ended without a verdict: " + broke.Error()
+		report.Verdict = "the check ended without a verdict: " + cmp.Or(context.Cause(ctx), broke).Error()
 	}
 	fmt.Fprint(c.stdout, render.Text(&report))
 	html, err := render.HTML(&report)

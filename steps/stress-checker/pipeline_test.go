@@ -34,7 +34,7 @@ type pipeline struct {
 func startGateway(t *testing.T, engineAddr string, env []string) (url string) {
 	t.Helper()
 	cmd := testbin.Command(t, testbin.Build(t, "gateway"), env,
-		"--submission", write(t, formatted), "--model_name", serviceName, "--predictor_host", engineAddr, "--http_port", "0")
+		"--submission", write(t, formatted), "--model_name", serviceName, "--predictor_host", engineAddr, "--http_host", "127.0.0.1", "--http_port", "0")
 	stderr, err := cmd.StderrPipe()
 	if err == nil {
 		err = cmd.Start()
@@ -46,7 +46,7 @@ func startGateway(t *testing.T, engineAddr string, env []string) (url string) {
 	lines := bufio.NewScanner(stderr)
 	for lines.Scan() {
 		if m := listening.FindStringSubmatch(lines.Text()); m != nil {
-			url = "http://127.0.0.1:" + m[1]
+			url = "http://" + m[1]
 		}
 		if strings.Contains(lines.Text(), "msg=ready") {
 			go func() { _, _ = io.Copy(io.Discard, stderr) }()
@@ -57,7 +57,7 @@ func startGateway(t *testing.T, engineAddr string, env []string) (url string) {
 	return ""
 }
 
-var listening = regexp.MustCompile(`address=\S*:(\d+)`)
+var listening = regexp.MustCompile(`address=(\S+)`)
 
 func newPipeline(t *testing.T) *pipeline {
 	t.Helper()

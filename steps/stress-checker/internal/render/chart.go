@@ -14,7 +14,8 @@ import (
 type chart struct {
 	Title          string
 	XTicks, YTicks []mark
-	Dots, Limits   []mark
+	Dots, Failures []mark
+	Limits         []mark
 	Segments       []segment
 	top, right     float64 // the values at the ends of the axes
 }
@@ -26,25 +27,33 @@ type mark struct {
 
 type segment struct{ From, To mark }
 
-// maxDots keeps the page small however many requests there were.
-const maxDots = 600
+const (
+	maxDots      = 600   // keeps the page small however many requests there were
+	labelHeight  = 14    // percent
+	shortestAxis = 0.001 // seconds
+)
 
 // tones maps each time to its class in the style sheet.
 var tones = map[stress.Measure]string{stress.FirstToken: "second"}
 
 // overTime plots each request at the moment it was due.
 func overTime(r *stress.Round) chart {
-	c := newChart("Each request, by when it was sent", r)
-	c.right, c.XTicks = axis(r.Samples[len(r.Samples)-1].Start)
+	c := newChart("Latency over time", r)
+	c.right = max(r.Seconds, shortestAxis)
+	for _, t := range ticks(c.right) {
+		if t.seconds <= c.right {
+			c.XTicks = append(c.XTicks, c.at(t.seconds, 0, "", t.label))
+		}
+	}
 	for _, s := range thin(r.Samples) {
 		if s.OK && s.FirstToken > 0 {
 			c.Dots = append(c.Dots, c.at(s.Start, s.FirstToken, tones[stress.FirstToken], stress.FormatSeconds(s.FirstToken)))
 		}
-		dot := c.at(s.Start, s.Seconds, "", stress.FormatSeconds(s.Seconds))
-		if !s.OK {
-			dot.Tone, dot.Label = "bad", dot.Label+": "+s.Error
+		if label := stress.FormatSeconds(s.Seconds); s.OK {
+			c.Dots = append(c.Dots, c.at(s.Start, s.Seconds, "", label))
+		} else {
+			c.Failures = append(c.Failures, c.at(s.Start, s.Seconds, "", label+": "+s.Error))
 		}
-		c.Dots = append(c.Dots, dot)
 	}
 	return c
 }
@@ -52,7 +61,6 @@ func overTime(r *stress.Round) chart {
 // byPercentile plots the distributions, and each limit where it applies.
 func byPercentile(r *stress.Round) chart {
 	c := newChart("By percentile", r)
-	c.right = 100
 	for _, p := range []float64{0, 25, 50, 75, 100} {
 		c.XTicks = append(c.XTicks, mark{X: p, Label: fmt.Sprintf("p%g", p)})
 	}
@@ -62,9 +70,17 @@ func byPercentile(r *stress.Round) chart {
 			c.Segments = append(c.Segments, segment{c.at(p, d.Percentile(p), tones[m], ""), c.at(p+1, d.Percentile(p+1), "", "")})
 		}
 	}
-	for _, l := range r.Limits {
-		if l.Percentile > 0 && l.Limit <= c.top {
-			c.Limits = append(c.Limits, c.at(l.Percentile, l.Limit, tone(l.Passed), fmt.Sprintf("%s ≤ %s", l.Name(), l.Format(l.Limit))))
+	// Where two labels would overlap, a broken limit keeps its own.
+	for _, passed := range []bool{false, true} {
+		for _, l := range r.Limits {
+			if l.Passed != passed || l.Percentile == 0 || l.Limit > c.top {
+				continue
+			}
+			m := c.at(l.Percentile, l.Limit, tone(l.Passed), fmt.Sprintf("%s ≤ %s", l.Name(), l.Format(l.Limit)))
+			if slices.ContainsFunc(c.Limits, func(other mark) bool { return other.Label != "" && math.Abs(other.Y-m.Y) < labelHeight }) {
+				m.Label = ""
+			}
+			c.Limits = append(c.Limits, m)
 		}
 	}
 	return c
@@ -79,8 +95,11 @@ func newChart(title string, r *stress.Round) chart {
 			highest = max(highest, l.Limit)
 		}
 	}
-	c := chart{Title: title}
-	c.top, c.YTicks = axis(highest)
+	scale := ticks(max(highest, shortestAxis))
+	c := chart{Title: title, top: scale[len(scale)-1].seconds, right: 100}
+	for _, t := range scale {
+		c.YTicks = append(c.YTicks, c.at(0, t.seconds, "", t.label))
+	}
 	return c
 }
 
@@ -88,10 +107,14 @@ func (c *chart) at(x, seconds float64, tone, label string) mark {
 	return mark{X: round(100 * x / c.right), Y: round(100 - 100*seconds/c.top), Tone: tone, Label: label}
 }
 
-// axis returns a round end for times up to most, and ticks for either direction.
-func axis(most float64) (end float64, ticks []mark) {
-	const wanted = 5
-	most = max(most, 0.001)
+type tick struct {
+	seconds float64
+	label   string
+}
+
+// ticks returns round times from 0 to the first that is not below most.
+func ticks(most float64) (all []tick) {
+	const wanted = 6
 	unit := math.Pow(10, math.Floor(math.Log10(most/wanted)))
 	factors := []float64{1, 2, 5, 10}
 	step := unit * factors[slices.IndexFunc(factors, func(f float64) bool { return f == 10 || f*unit*wanted >= most })]
@@ -101,9 +124,9 @@ func axis(most float64) (end float64, ticks []mark) {
 		if n*step < 1 {
 			label = fmt.Sprintf("%.6g ms", i*step*1000)
 		}
-		ticks = append(ticks, mark{X: round(100 * i / n), Y: round(100 - 100*i/n), Label: label})
+		all = append(all, tick{i * step, label})
 	}
-	return n * step, ticks
+	return all
 }
 
 // thin keeps the fastest and the slowest of each stretch, and a failure if it has one.

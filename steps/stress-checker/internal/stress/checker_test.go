@@ -118,7 +118,8 @@ func TestVerdicts(t *testing.T) {
 		"error replies end the warm-up": {
 			service: steady(0, broken), verdict: "engine dead", stages: "3 broken, 1/1, 1/1, 1/1",
 		},
-		"a dead server gets one round": {service: steady(0, gone), verdict: "cannot connect", stages: "3 unreachable, 1/1"},
+		"a dead server gets one round":            {service: steady(0, gone), verdict: "cannot connect", stages: "3 unreachable, 1/1"},
+		"a dropped connection is not tried again": {service: steady(10*time.Second, gone), verdict: "cannot connect", stages: "1 unreachable, 1/1"},
 		"a hung server": {
 			service: steady(time.Hour, nil), verdict: "no reply within 20s", stages: "1 still slow, 1/1, 1/1, 1/1",
 		},

@@ -67,30 +67,32 @@ func (c *Checker) warmUp(ctx context.Context) []Warmup {
 
 func (c *Checker) warm(ctx context.Context, t Target, width int) Warmup {
 	w := Warmup{URL: t.URL, Outcome: Slow}
-	start, errorWaves, before := time.Now(), 0, math.Inf(1)
+	start, errorWaves, before := time.Now(), 0, Distribution(nil)
 	deadline := start.Add(c.Gate.WarmupTimeout.Std())
 	for range maxWaves {
 		wave := c.wave(ctx, t, width, start, deadline)
 		w.Samples = append(w.Samples, wave...)
-		slowest := Latency.Of(wave).Percentile(100)
 		failed := slices.IndexFunc(wave, func(s Sample) bool { return !s.OK })
 		if ctx.Err() != nil || !time.Now().Before(deadline) {
 			break
 		}
 		if failed < 0 {
 			w.Outcome, w.Error, errorWaves = Slow, "", 0
-			if c.settled(before, slowest) {
+			times := Latency.Of(wave)
+			if before != nil && c.settled(before, times) {
 				w.Outcome = Warm
 				break
 			}
-			before = slowest
+			before = times
 			continue
 		}
 		w.Outcome, w.Error = outcome(wave[failed].err), wave[failed].Error
 		if w.Outcome != Slow {
 			errorWaves++
 		}
-		if errorWaves == maxErrorWaves || !sleep(ctx, errorPause) {
+		// A connection that a network policy drops costs a long wait each time.
+		dropped := w.Outcome == Unreachable && wave[failed].Seconds > 5
+		if errorWaves == maxErrorWaves || dropped || !sleep(ctx, errorPause) {
 			break
 		}
 	}
@@ -114,15 +116,16 @@ func (c *Checker) wave(ctx context.Context, t Target, width int, start, deadline
 	return samples
 }
 
-// settled reports whether two waves in a row, given by their slowest requests,
-// are fast enough for the gate and have stopped getting much faster.
-func (c *Checker) settled(before, now float64) bool {
+// settled reports whether two waves in a row look fast enough for the gate, and
+// have stopped getting much faster. A wave is too small to hold to a high
+// percentile, so its median stands in.
+func (c *Checker) settled(before, now Distribution) bool {
 	const noise = 0.25 // seconds
-	bound := c.Gate.Timeout.Std().Seconds()
-	if limits := timeLimits(Latency, c.Gate.Limits.Latency); len(limits) > 0 {
-		bound = min(bound, limits[len(limits)-1].Limit)
+	worse := func(p float64) float64 { return max(before.Percentile(p), now.Percentile(p)) }
+	if limits := timeLimits(Latency, c.Gate.Limits.Latency); len(limits) > 0 && worse(50) > limits[len(limits)-1].Limit {
+		return false
 	}
-	return max(before, now) <= bound && before <= 2*now+noise
+	return worse(100) <= c.Gate.Timeout.Std().Seconds() && before.Percentile(50) <= 2*now.Percentile(50)+noise
 }
 
 func outcome(err error) Outcome {
