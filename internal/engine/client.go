@@ -47,7 +47,6 @@ func Transport() *http.Transport {
 		// Compression would hold a stream's tokens back.
 		DisableCompression: true,
 		WriteBufferSize:    16 << 10,
-		ReadBufferSize:     16 << 10,
 	}
 }
 

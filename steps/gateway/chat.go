@@ -37,7 +37,7 @@ type message struct {
 	Content string `json:"content"`
 }
 
-func (s *server) chat(w http.ResponseWriter, r *http.Request, g *generator, body []byte) error {
+func (s *server) chat(w http.ResponseWriter, r *http.Request, body []byte) error {
 	var req chatRequest
 	if err := decode(body, &req); err != nil {
 		return err
@@ -58,7 +58,7 @@ func (s *server) chat(w http.ResponseWriter, r *http.Request, g *generator, body
 		reply.Object += ".chunk"
 		j.stream = func(text string) error { return chunk(reply, text, nil) }
 	}
-	winner, out, err := g.generate(r.Context(), j)
+	winner, out, err := s.generator.generate(r.Context(), j)
 	if err != nil {
 		return err
 	}

@@ -28,7 +28,7 @@ func (s *server) showModel(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-func (s *server) predict(w http.ResponseWriter, r *http.Request, g *generator, body []byte) error {
+func (s *server) predict(w http.ResponseWriter, r *http.Request, body []byte) error {
 	if !strings.HasSuffix(r.PathValue("name"), ":predict") {
 		return errNoRoute
 	}
@@ -39,7 +39,7 @@ func (s *server) predict(w http.ResponseWriter, r *http.Request, g *generator, b
 	if err := decode(body, &req); err != nil {
 		return err
 	}
-	winner, out, err := g.generate(r.Context(), job{conversation: req.Conversation, candidates: req.ReturnCandidates})
+	winner, out, err := s.generator.generate(r.Context(), job{conversation: req.Conversation, candidates: req.ReturnCandidates})
 	if err != nil {
 		return err
 	}

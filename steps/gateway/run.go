@@ -76,7 +76,8 @@ func (s *server) connect(ctx context.Context) error {
 		_, unknown := errors.AsType[*engine.UnknownModelError](err)
 		switch {
 		case err == nil:
-			s.generator.Store(g)
+			s.generator = g
+			close(s.connected)
 			slog.Info("ready", "engine_model", g.model.ID, "chat_template", g.builder.Submission.Formatter == nil,
 				"best_of", g.sampling.N, "reward_model", s.reward.URL != "")
 			return nil
@@ -96,6 +97,18 @@ func (s *server) connect(ctx context.Context) error {
 		case <-time.After(connectRetry):
 		}
 	}
+}
+
+// awaitEngine reports whether connect has succeeded. It waits a little, since
+// Kubernetes may call the service ready between two of its tries.
+func (s *server) awaitEngine(ctx context.Context) bool {
+	select {
+	case <-s.connected:
+		return true
+	case <-ctx.Done():
+	case <-time.After(4 * connectRetry):
+	}
+	return false
 }
 
 func (s *server) newGenerator(ctx context.Context) (*generator, error) {

@@ -35,12 +35,14 @@ type server struct {
 	metrics *metrics
 	started time.Time
 
-	generator       atomic.Pointer[generator] // nil until the engine has answered
+	connected chan struct{} // closed once generator is set
+	generator *generator
+
 	open, openBytes atomic.Int64
 }
 
 func newServer(o *options) *server {
-	s := &server{options: o, engine: engine.New(o.engineURL, ""), started: time.Now()}
+	s := &server{options: o, engine: engine.New(o.engineURL, ""), started: time.Now(), connected: make(chan struct{})}
 	s.metrics = newMetrics(&s.open)
 	return s
 }
@@ -92,18 +94,17 @@ func (s *server) keyed(h handler) handler {
 }
 
 // generation is a handler of a request that reaches the engine.
-type generation func(w http.ResponseWriter, r *http.Request, g *generator, body []byte) error
+type generation func(w http.ResponseWriter, r *http.Request, body []byte) error
 
 // limited holds a request to the limits on number, size and time.
 func (s *server) limited(h generation) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		g := s.generator.Load()
-		if g == nil {
-			return errLoading
-		}
 		defer s.open.Add(-1)
 		if s.open.Add(1) > int64(s.limits.MaxOpenRequests) {
 			return errBusy
+		}
+		if !s.awaitEngine(r.Context()) {
+			return errLoading
 		}
 		ctx, cancel := context.WithTimeout(r.Context(), s.limits.RequestTimeout.Std())
 		defer cancel()
@@ -123,7 +124,7 @@ func (s *server) limited(h generation) handler {
 		if s.openBytes.Add(size) > max(largeRequests*limit, usualBytes*int64(s.limits.MaxOpenRequests)) {
 			return errBusy
 		}
-		return h(w, r.WithContext(ctx), g, body.Bytes())
+		return h(w, r.WithContext(ctx), body.Bytes())
 	}
 }
 
@@ -138,7 +139,7 @@ func (s *server) ready(w http.ResponseWriter, r *http.Request) error {
 func (s *server) isReady(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	return s.generator.Load() != nil && s.engine.Health(ctx) == nil
+	return s.engine.Health(ctx) == nil && s.awaitEngine(ctx)
 }
 
 // decode reads a JSON body, and says in the caller's terms what is wrong with it.
