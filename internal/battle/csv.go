@@ -98,7 +98,7 @@ func findHeader(data []byte) (header, error) {
 	}
 	const want = "want the columns model_a, model_b and winner, separated by commas, semicolons, tabs or bars"
 	if nearest.names == nil {
-		return header{line: 1}, errors.New("found no header; " + want)
+		return header{line: 1}, errors.New("found no header and no JSON object; " + want)
 	}
 	return nearest, fmt.Errorf("the header %.100q has no %s; %s", strings.Join(nearest.names, string(nearest.separator)), missing, want)
 }

@@ -112,7 +112,12 @@ func parseDate(text string) (seconds float64, ok bool) {
 	if len(text) < 5 || text[4] != '-' && text[4] != '/' {
 		return 0, false
 	}
-	t, err := time.Parse(time.RFC3339, text)
+	// The two usual forms come first, as each layout that fails costs an allocation.
+	usual := time.RFC3339
+	if len(text) > 10 && text[10] == ' ' {
+		usual = time.DateTime
+	}
+	t, err := time.Parse(usual, text)
 	if err == nil {
 		return float64(t.Unix()), true
 	}

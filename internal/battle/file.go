@@ -51,7 +51,7 @@ func Read(path string) (*File, error) {
 // Parse reads UTF-8 text as CSV, JSON Lines or a JSON array, whichever it is.
 // It refuses the whole if a row is bad, and names the first few by their lines.
 func Parse(data []byte) (*File, error) {
-	p := parser{File: &File{byID: map[uint64]int{}}}
+	p := parser{File: new(File), jsonKeys: map[string]spelling{}}
 	// Most files have a row on each line, and no row is under 8 bytes.
 	rows := min(bytes.Count(data, []byte("\n"))+1, len(data)/8)
 	p.Battles, p.origins = make([]Battle, 0, rows), make([]origin, 0, rows)
@@ -71,8 +71,9 @@ func Parse(data []byte) (*File, error) {
 
 type parser struct {
 	*File
-	faults  fault.List
-	badRows int
+	faults   fault.List
+	badRows  int
+	jsonKeys map[string]spelling // the keys met so far, as written
 }
 
 // refuse notes what is wrong with a line, and reports whether to read on.
@@ -120,6 +121,9 @@ func (p *parser) add(line int, r *row) (err error) {
 	}
 	hash := hashID(r[battleID])
 	if hash != 0 {
+		if p.byID == nil {
+			p.byID = make(map[uint64]int, cap(p.Battles))
+		}
 		if i, seen := p.byID[hash]; seen {
 			if !sameResult(p.Models, p.Battles[i], p.Models, x) {
 				return fmt.Errorf("the id %.60q is that of another battle, on line %d; %w", r[battleID], p.origins[i].line, errReusedID)

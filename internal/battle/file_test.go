@@ -46,6 +46,8 @@ var spellings = map[string]string{
 	"joined":         head + "x,y,model_a\n\ufeff" + head + "y,z z,tie\nx,y,model_b\n",
 	"JSON Lines": `{"model_a":"x","model_b":"y","winner":"model_a","id":null,"turns":[{"winner":1}]}` + "\n\n" +
 		`{"Model_A":"y","Model_B":"z\u0020z","Winner":"tie"}` + "\n" + `{"winner":"model_b","model_b":"y","model_a":"x"}`,
+	"indented JSON": `{"model_a":"x","model_b":"y","winner":"model_a"}` + "\n{\n" + ` "model_a":"y","model_b":"z z","winner":"tie"` +
+		"\n}" + `{"model_a":"x","model_b":"y","winner":"model_b"}`,
 	"JSON array": ` [{"model_a":"x","model_b":"y","winner":"model_a"},` + "\n" +
 		`{"model_a":"y","model_b":"z z",` + "\n" + `"winner":"draw"}, {"model_a":"x","model_b":"y","winner":"model_b"}]` + "\n",
 }

@@ -10,12 +10,31 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// readJSON reads objects that follow one another, or stand in one array.
-// The standard decoder checks each, and gjson picks out its fields: decoding
-// into a map takes three times as long, and misses a repeated key.
+// maxQuickLine bounds how deep gjson, which has no limit on nesting, can recurse.
+const maxQuickLine = 1 << 20
+
+// readJSON reads objects that follow one another, or stand in one array. While
+// each fills a line, it does without the standard decoder, which is far slower.
 func (p *parser) readJSON(data []byte) {
+	line := 1
+	for text := range bytes.Lines(data) {
+		if object := bytes.TrimSpace(text); len(object) > 0 {
+			if object[0] != '{' || len(object) > maxQuickLine || !gjson.ValidBytes(object) {
+				p.decodeJSON(data, line)
+				return
+			}
+			if !p.acceptJSON(line, object) {
+				return
+			}
+		}
+		data, line = data[len(text):], line+1
+	}
+}
+
+// decodeJSON reads data, which starts at the given line, however it is laid out.
+func (p *parser) decodeJSON(data []byte, line int) {
 	dec := json.NewDecoder(bytes.NewReader(data))
-	line, counted := 1, 0
+	counted := 0
 	nextLine := func() int {
 		start := len(data) - len(bytes.TrimLeft(data[dec.InputOffset():], ", \t\n"))
 		if start > counted && start < len(data) {
@@ -35,15 +54,13 @@ func (p *parser) readJSON(data []byte) {
 		_, _ = dec.Token() // the bracket that was just seen
 	}
 	var raw json.RawMessage
-	known := map[string]spelling{}
 	for dec.More() {
 		line := nextLine()
 		if err := dec.Decode(&raw); err != nil {
 			broken(line, err)
 			return
 		}
-		r, err := jsonRow(gjson.ParseBytes(raw), known)
-		if err != nil && !p.refuse(line, err) || err == nil && !p.accept(line, &r) {
+		if !p.acceptJSON(line, raw) {
 			return
 		}
 	}
@@ -56,6 +73,14 @@ func (p *parser) readJSON(data []byte) {
 	if rest := bytes.TrimSpace(data[dec.InputOffset():]); len(rest) > 0 {
 		broken(nextLine(), fmt.Errorf("%.20q follows the end", rest))
 	}
+}
+
+func (p *parser) acceptJSON(line int, valid []byte) (more bool) {
+	r, err := jsonRow(gjson.ParseBytes(valid), p.jsonKeys)
+	if err != nil {
+		return p.refuse(line, err)
+	}
+	return p.accept(line, &r)
 }
 
 // maxKnownKeys bounds the cache of folded keys.
