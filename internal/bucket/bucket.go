@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"os"
@@ -24,9 +25,16 @@ import (
 
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/settings"
+	"github.com/slipway/slipway/internal/stall"
 )
 
-const defaultRegion = "us-east-1"
+const (
+	defaultRegion = "us-east-1"
+	// A request rides out about ten seconds of failures, unless AWS_MAX_ATTEMPTS says otherwise.
+	maxAttempts  = 8
+	firstBackoff = 100 * time.Millisecond
+	maxBackoff   = 4 * time.Second
+)
 
 var (
 	// ErrNotFound means that the store answered that there is no such object or bucket.
@@ -47,8 +55,7 @@ func Open(ctx context.Context, s settings.Bucket) (*Bucket, error) {
 		config.WithRegion(s.Region),
 		config.WithDefaultRegion(defaultRegion),
 		config.WithHTTPClient(awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
-			t.MaxIdleConns, t.MaxIdleConnsPerHost = 256, 256
-			t.ResponseHeaderTimeout = 2 * time.Minute
+			stall.Configure(t, cmp.Or(s.Timeout, settings.DefaultStoreTimeout).Std())
 		})),
 	)
 	if err != nil {
@@ -64,12 +71,24 @@ func Open(ctx context.Context, s settings.Bucket) (*Bucket, error) {
 		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
 		o.ContinueHeaderThresholdBytes = -1
 		o.Retryer = retry.NewStandard(func(r *retry.StandardOptions) {
-			r.MaxAttempts, r.MaxBackoff, r.RateLimiter = 5, 4*time.Second, ratelimit.None
-			r.Retryables = append(r.Retryables, retry.RetryableHTTPStatusCode{Codes: map[int]struct{}{http.StatusTooManyRequests: {}}})
+			r.MaxAttempts, r.Backoff, r.RateLimiter = maxAttempts, retry.BackoffDelayerFunc(backoff), ratelimit.None
+			r.Retryables = append(r.Retryables,
+				retry.RetryableHTTPStatusCode{Codes: map[int]struct{}{http.StatusTooManyRequests: {}}},
+				retry.RetryableErrorCode{Codes: damagedInTransit})
 		})
 	})
 	return &Bucket{Name: s.Name, client: client}, nil
 }
+
+var damagedInTransit = map[string]struct{}{"BadDigest": {}, "IncompleteBody": {}, "XAmzContentSHA256Mismatch": {}}
+
+func backoff(attempt int, _ error) (time.Duration, error) {
+	limit := min(firstBackoff<<min(attempt, maxAttempts), maxBackoff)
+	return limit/2 + rand.N(limit/2), nil
+}
+
+// URL returns the s3:// address of a key or a prefix.
+func (b *Bucket) URL(key string) string { return "s3://" + b.Name + "/" + key }
 
 // EnvAddressing gives the addressing, path or virtual, where the settings leave it open.
 const EnvAddressing = "SLIPWAY_S3_ADDRESSING"
@@ -146,9 +165,12 @@ func (b *Bucket) explain(doing, key string, err error) error {
 	if err == nil {
 		return nil
 	}
-	what := fmt.Sprintf("%s s3://%s/%s", doing, b.Name, key)
+	what := doing + " " + b.URL(key)
 	cause := err
 	if api, ok := errors.AsType[smithy.APIError](err); ok {
+		if _, ok := damagedInTransit[api.ErrorCode()]; ok {
+			return fault.Transient("%s: the bytes keep arriving damaged (%w); check the network and any proxy on the way", what, api)
+		}
 		cause = api
 	} else if request, ok := errors.AsType[*url.Error](err); ok {
 		cause = request.Err

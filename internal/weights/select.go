@@ -182,7 +182,7 @@ func (m *Model) whyNoShards(ctx context.Context, files []hub.File) error {
 		}
 	}
 	for _, f := range files {
-		if IsWeights(f.Path) {
+		if weightsName.MatchString(f.Path) {
 			return fault.Input("%s has %.200q, but neither %s nor %s at its top; push the model there with save_pretrained", m, f.Path, safetensors.SingleFile, safetensors.IndexFile)
 		}
 	}
@@ -195,9 +195,6 @@ var (
 	unusedName   = regexp.MustCompile(`(?i)^\.|^readme|\.(png|jpe?g|gif|webp|svg|mp4|wav|pdf|ipynb|log|csv|jsonl|parquet|arrow|zip|tar|gz|pkl|pickle)$`)
 )
 
-// IsWeights reports whether a loader might take the file for weights or for their index.
-func IsWeights(path string) bool { return weightsName.MatchString(path) }
-
 // skip says why a file that is not a shard stays behind, if it does. The rules
 // name what to leave, so that the files of a new kind of tokenizer come along.
 func (m *Model) skip(f hub.File) string {
@@ -206,7 +203,7 @@ func (m *Model) skip(f hub.File) string {
 		return "training state"
 	case f.Path == adapterFile: // transformers would look for the adapter's weights
 		return "an adapter beside the full weights"
-	case IsWeights(f.Path), f.Path == mistralParamsFile && !m.Consolidated:
+	case weightsName.MatchString(f.Path), f.Path == mistralParamsFile && !m.Consolidated:
 		return "another format or copy of the weights"
 	case unusedName.MatchString(f.Path), f.Size > maxExtraSize,
 		strings.Contains(f.Path, "/") && path.Dir(f.Path) != "additional_chat_templates":
@@ -214,3 +211,11 @@ func (m *Model) skip(f hub.File) string {
 	}
 	return ""
 }
+
+var loadedName = regexp.MustCompile(`^([^/]+\.safetensors(\.index\.json)?|` +
+	`((adapter_|generation_|hf_quant_|quantize_|(video_)?(pre)?processor_|tokenizer_)?config|params|tekken|tokenizer|vocab|added_tokens|special_tokens_map|chat_template)\.json|` +
+	`tokenizer\.model|merges\.txt|chat_template\.jinja|additional_chat_templates/[^/]+\.jinja)$`)
+
+// IsLoaded reports whether a loader would read a file of this path unasked, so
+// that one left over from another model would change what is served.
+func IsLoaded(path string) bool { return loadedName.MatchString(path) }

@@ -51,9 +51,14 @@ func New(t testing.TB, wrap ...func(http.Handler) http.Handler) *Store {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 	s.Endpoint = server.URL
+	return open(t, s)
+}
+
+func open(t testing.TB, s settings.Bucket) *Store {
+	t.Helper()
 	b, err := bucket.Open(t.Context(), s)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &Store{Bucket: b, Settings: s, Env: append([]string{"AWS_ENDPOINT_URL=" + server.URL}, credentials...)}
+	return &Store{Bucket: b, Settings: s, Env: append([]string{"AWS_ENDPOINT_URL=" + s.Endpoint}, credentials...)}
 }

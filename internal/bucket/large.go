@@ -1,0 +1,92 @@
+package bucket
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/slipway/slipway/internal/fault"
+)
+
+// PutChecked writes an object of at most one part, which the store verifies.
+func (b *Bucket) PutChecked(ctx context.Context, key string, data []byte, metadata map[string]string) error {
+	_, err := b.client.PutObject(ctx, &s3.PutObjectInput{
+		Bucket: &b.Name, Key: &key, Metadata: metadata, Body: bytes.NewReader(data), ContentMD5: contentMD5(data),
+	}, unsignedPayload)
+	return b.explain("writing", key, err)
+}
+
+// Head returns an object's size and metadata, or ErrNotFound.
+func (b *Bucket) Head(ctx context.Context, key string) (size int64, metadata map[string]string, err error) {
+	out, err := b.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &b.Name, Key: &key})
+	if err != nil {
+		return 0, nil, b.explain("finding", key, err)
+	}
+	return aws.ToInt64(out.ContentLength), out.Metadata, nil
+}
+
+// OpenRange returns a reader of length bytes of an object from offset. It
+// connects on the first Read, and carries on from where a connection broke.
+func (b *Bucket) OpenRange(ctx context.Context, key string, offset, length int64) io.ReadCloser {
+	return &rangeReader{ctx: ctx, bucket: b, key: key, offset: offset, end: offset + length}
+}
+
+type rangeReader struct {
+	ctx         context.Context
+	bucket      *Bucket
+	key         string
+	offset, end int64
+	body        io.ReadCloser
+}
+
+func (r *rangeReader) Read(p []byte) (int, error) {
+	for attempt := 1; r.offset < r.end; attempt++ {
+		if r.body == nil {
+			if err := r.connect(); err != nil {
+				return 0, err
+			}
+		}
+		n, err := r.body.Read(p[:min(int64(len(p)), r.end-r.offset)])
+		r.offset += int64(n)
+		if err != nil {
+			_ = r.Close()
+		}
+		switch {
+		case n > 0 || err == nil:
+			return n, nil
+		case r.ctx.Err() != nil:
+			return 0, r.ctx.Err()
+		case attempt == maxAttempts:
+			return 0, fault.Transient("reading %s: the connection keeps breaking (%s); check that the store is up", r.bucket.URL(r.key), err.Error())
+		}
+	}
+	return 0, io.EOF
+}
+
+func (r *rangeReader) connect() error {
+	out, err := r.bucket.client.GetObject(r.ctx, &s3.GetObjectInput{
+		Bucket: &r.bucket.Name, Key: &r.key, Range: new(fmt.Sprintf("bytes=%d-%d", r.offset, r.end-1)),
+	})
+	if err == nil && aws.ToInt64(out.ContentLength) == r.end-r.offset {
+		r.body = out.Body
+		return nil
+	} else if err == nil {
+		_ = out.Body.Close()
+	} else if status(err) != http.StatusRequestedRangeNotSatisfiable {
+		return r.bucket.explain("reading", r.key, err)
+	}
+	return fault.Final("reading %s: the store does not have bytes %d to %d of it; write the object again", r.bucket.URL(r.key), r.offset, r.end-1)
+}
+
+func (r *rangeReader) Close() error {
+	if r.body != nil {
+		_ = r.body.Close()
+		r.body = nil
+	}
+	return nil
+}

@@ -1,0 +1,53 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/slipway/slipway/internal/bucket"
+	"github.com/slipway/slipway/internal/contract"
+	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/settings"
+	"github.com/slipway/slipway/internal/step"
+	"github.com/slipway/slipway/steps/uploader/internal/transfer"
+)
+
+// A store gives each connection less than the Hub does.
+const downloadConnections = 16
+
+func downloadCommand() *cli.Command {
+	return &cli.Command{
+		Name:  contract.Download.Command,
+		Usage: "download an uploaded model, and check it against its manifest",
+		Description: `Needs only the right to read. Run again, it fetches only what is missing.
+
+Example:
+  uploader download --from s3://models/qwen3-8b/ --to /mnt/models`,
+		Flags:  contract.Download.CLIFlags(memoryFlag.CLI(), connectionsFlag.CLI()),
+		Action: download,
+	}
+}
+
+func download(c *cli.Context) (err error) {
+	if err := step.Require(c, contract.From, contract.ToDir); err != nil {
+		return err
+	}
+	var faults fault.List
+	s := settings.Default()
+	d := transfer.Download{
+		To:     contract.ToDir.Get(c),
+		Limits: parseLimits(c, transfer.Limits{Memory: s.Upload.Memory, Connections: downloadConnections}, &faults),
+	}
+	s.Bucket.Name, d.From.Path = parsePrefix(c, contract.From, &faults)
+	if strings.Contains(d.To, "://") {
+		faults.Add("--to", "got %.200q; want a folder on this machine", d.To)
+	}
+	if err := faults.Err(); err != nil {
+		return err
+	}
+	if d.From.Bucket, err = bucket.Open(c.Context, s.Bucket); err != nil {
+		return err
+	}
+	return d.Run(c.Context)
+}
