@@ -113,7 +113,7 @@ func (p *planner) result(ctx context.Context, chosen *option, misses []*option) 
 	return Result{
 		Plan: record.Plan{
 			Model: record.Model{
-				Commit: p.repo.Commit, Architecture: fmt.Sprintf("%.100s", p.model.Architecture),
+				Commit: p.repo.Commit, Architecture: p.model.Architecture,
 				Parameters: p.model.Parameters, ChatTemplate: chatTemplate,
 			},
 			Weights: record.Weights{

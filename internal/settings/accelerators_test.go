@@ -1,13 +1,14 @@
 package settings
 
 import (
+	"bytes"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/yaml"
 
+	"github.com/slipway/slipway/internal/document"
 	"github.com/slipway/slipway/internal/fault"
 )
 
@@ -43,9 +44,11 @@ func TestAcceleratorsAreFilledAndSurviveARoundTrip(t *testing.T) {
 			if diff := cmp.Diff(Accelerators{want}, s.Accelerators); diff != "" {
 				t.Errorf("%s %s (-want +got):\n%s", text, pass, diff)
 			}
-			if data, err = yaml.Marshal(s); err != nil {
+			var written bytes.Buffer
+			if err := document.Write(&written, s); err != nil {
 				t.Fatal(err)
 			}
+			data = written.Bytes()
 		}
 	}
 }

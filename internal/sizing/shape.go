@@ -5,6 +5,7 @@ package sizing
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -86,14 +87,17 @@ func ReadShape(configJSON []byte) (Shape, error) {
 // otherTasks end the names of model classes that vLLM serves without /v1/completions, if at all.
 var otherTasks = []string{"Classification", "ForMaskedLM", "ForQuestionAnswering", "ForRewardModel", "BertModel", "RobertaModel"}
 
+// className also keeps a repo's own text out of records and terminals.
+var className = regexp.MustCompile(`^\w[\w.-]{0,99}$`)
+
 func checkGenerates(top config, architecture string) error {
 	switch {
-	case architecture == "":
-		return fault.Input("config.json has no architectures entry, by which vLLM picks the model's class; save and push the model again with transformers")
+	case !className.MatchString(architecture):
+		return fault.Input("config.json has no architectures entry with the name of a class, by which vLLM loads the model; save and push the model again with transformers")
 	case top["is_encoder_decoder"] == true:
-		return fault.Input("%.80s is an encoder-decoder model; submit a causal language model", architecture)
+		return fault.Input("%s is an encoder-decoder model; submit a causal language model", architecture)
 	case slices.ContainsFunc(otherTasks, func(task string) bool { return strings.HasSuffix(architecture, task) }):
-		return fault.Input("%.80s does not generate text; submit a causal language model", architecture)
+		return fault.Input("%s does not generate text; submit a causal language model", architecture)
 	}
 	return nil
 }
@@ -113,7 +117,7 @@ func (s Shape) checkSizes() error {
 		{"size of linear attention", max(l.KeyHeads, l.KeyDim, l.ValueHeads, l.ValueDim, l.Kernel), 0, maxCount},
 	} {
 		if size.value < size.least || size.value > size.most {
-			return fault.Input("config.json gives no %s from %d to %d, so the memory that %.80s needs is unknown; save and push the model again with transformers",
+			return fault.Input("config.json gives no %s from %d to %d, so the memory that %s needs is unknown; save and push the model again with transformers",
 				size.key, size.least, size.most, s.Architecture)
 		}
 	}

@@ -174,6 +174,7 @@ func TestBadConfigs(t *testing.T) {
 		`{`:                                  "not valid JSON",
 		`[]`:                                 "the whole file",
 		`null`:                               "no architectures",
+		`{"architectures": ["a\u001b[2J"]}`:  "no architectures",
 		`{"architectures": [7]}`:             "no architectures",
 		`{"architectures": ["MambaModel"]}`:  "no num_hidden_layers",
 		`{"architectures": ["BertModel"]}`:   "does not generate text",

@@ -47,7 +47,11 @@ func (r *Repo) sibling(ctx context.Context, mode quant.Mode) (_ *Repo, note stri
 	if flaw != "" {
 		return nil, fmt.Sprintf("%s is passed over: %s.", name, flaw), nil
 	}
-	return sibling, fmt.Sprintf("%s (%s) is served in place of %s.", sibling, describe(sibling.Published), r.Repo), nil
+	note = fmt.Sprintf("%s (%s) is served in place of %s.", sibling, describe(sibling.Published), r.Repo)
+	if r.Modified.IsZero() || sibling.Modified.IsZero() {
+		note += " The Hub does not date both, so it may be stale."
+	}
+	return sibling, note, nil
 }
 
 // flawOf says why sibling may not stand in for r, if there is a reason.
@@ -78,9 +82,7 @@ func (r *Repo) newerThan(ctx context.Context, other *Repo) (string, error) {
 	switch {
 	case err != nil:
 		return "", err
-	case ours.IsZero() || theirs.IsZero():
-		return "the Hub gives no dates to show that it is current", nil
-	case theirs.Before(ours):
+	case !theirs.IsZero() && theirs.Before(ours):
 		return fmt.Sprintf("its weights of %s are older than those of %s, of %s", theirs.UTC().Format(time.RFC3339), r, ours.UTC().Format(time.RFC3339)), nil
 	}
 	return "", nil

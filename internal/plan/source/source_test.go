@@ -2,7 +2,9 @@ package source_test
 
 import (
 	"errors"
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -36,12 +38,12 @@ func changed(r hubtest.Repo, change func(*hubtest.Repo)) hubtest.Repo {
 	return r
 }
 
-func open(t *testing.T, h *hubtest.Hub, name, revision string) *source.Repo {
+func open(t *testing.T, url, name, revision string) *source.Repo {
 	t.Helper()
 	t.Setenv("HF_TOKEN", "")
 	t.Setenv("HUGGING_FACE_HUB_TOKEN", "")
 	t.Setenv("HF_TOKEN_PATH", t.TempDir()+"/none")
-	client, err := hub.New(h.URL)
+	client, err := hub.New(url)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -87,7 +89,7 @@ func TestChoose(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			h := hubtest.New(t, test.repos...)
-			c, err := open(t, h, test.repos[0].Name, test.repos[0].Branch).Choose(t.Context(), test.request)
+			c, err := open(t, h.URL, test.repos[0].Name, test.repos[0].Branch).Choose(t.Context(), test.request)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -99,6 +101,29 @@ func TestChoose(t *testing.T) {
 	}
 }
 
+func TestMirrorsThatGiveFewerDates(t *testing.T) {
+	for want, hidden := range map[string]*strings.Replacer{
+		"org/m-FP8 is passed over": strings.NewReplacer("lastCommit", "a"),
+		"so it may be stale":       strings.NewReplacer("lastCommit", "a", "lastModified", "b"),
+	} {
+		h := hubtest.New(t, repo("org/m", plain, 10, 20), repo("org/m-FP8", fp8, 11, 11))
+		mirror := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if !strings.HasPrefix(r.URL.Path, "/api/") {
+				h.ServeHTTP(w, r)
+				return
+			}
+			reply := httptest.NewRecorder()
+			h.ServeHTTP(reply, r)
+			_, _ = io.WriteString(w, hidden.Replace(reply.Body.String()))
+		}))
+		t.Cleanup(mirror.Close)
+		c, err := open(t, mirror.URL, "org/m", "").Choose(t.Context(), source.Request{Mode: quant.FP8, Siblings: true})
+		if err != nil || !strings.Contains(strings.Join(c.Notes, " "), want) {
+			t.Errorf("got %q, %v; want %q", c.Notes, err, want)
+		}
+	}
+}
+
 func TestABadTokenOrAnOutageIsNotAMissingSibling(t *testing.T) {
 	badToken := http.Header{"X-Error-Message": {"Invalid credentials in Authorization header"}}
 	for _, path := range []string{"org/m-FP8/revision", "org/m-FP8/tree", "org/m-FP8/resolve", "org/m/tree", "org/m/revision"} {
@@ -107,7 +132,7 @@ func TestABadTokenOrAnOutageIsNotAMissingSibling(t *testing.T) {
 			hub.ErrBadToken: {Kind: hubtest.Refuse, Path: path, Status: http.StatusUnauthorized, Header: badToken},
 		} {
 			h := hubtest.New(t, repo("org/m", plain, 1, 1), repo("org/m-FP8", fp8, 2, 2))
-			r := open(t, h, "org/m", "")
+			r := open(t, h.URL, "org/m", "")
 			h.Inject(f)
 			if _, err := r.Choose(t.Context(), source.Request{Mode: quant.FP8, Siblings: true}); !errors.Is(err, want) {
 				t.Errorf("%s: got %v; want %v", path, err, want)
@@ -125,7 +150,7 @@ func TestRefusals(t *testing.T) {
 		{QuantizedRepo: "x/plain"}:   "is not quantised",
 		{Mode: quant.FP8}:            "consolidated layout",
 	} {
-		_, err := open(t, h, "org/m", "").Choose(t.Context(), request)
+		_, err := open(t, h.URL, "org/m", "").Choose(t.Context(), request)
 		if fault.ExitCode(err) != fault.ExitInput || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v: got %v; want an input error with %q", request, err, want)
 		}
