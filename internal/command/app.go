@@ -31,6 +31,7 @@ Exit codes: 0 done, 1 failed or the check said no, 2 bad input, 75 worth retryin
 			generateCommand(),
 			checkCommand(),
 			planCommand(),
+			doctorCommand(),
 			listCommand(),
 			showCommand(),
 			battlesCommand(),
