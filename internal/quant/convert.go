@@ -77,7 +77,7 @@ func (s *Shard) Convert(dst io.Writer, src io.Reader) (Stats, error) {
 	switch _, err := io.ReadFull(src, c.chunk[:1]); {
 	case err == nil:
 		return Stats{}, fault.Input("the file goes on after its last tensor; save and push the weights again")
-	case err != io.EOF: //nolint:errorlint // a wrapped EOF is a failure
+	case err != io.EOF: // a wrapped EOF is a failure
 		return Stats{}, err
 	}
 	if len(c.held) > 0 {
@@ -152,7 +152,7 @@ func (c *conversion) eachChunk(size, unit int64, use func(chunk []byte) error) e
 			n, err := c.src.Read(chunk[filled:])
 			filled += n
 			switch {
-			case err != nil && err != io.EOF: //nolint:errorlint // a wrapped EOF is a failure
+			case err != nil && err != io.EOF: // a wrapped EOF is a failure
 				return err
 			case err != nil && filled < len(chunk):
 				return fault.Input("the file ends inside it; save and push the weights again")

@@ -30,8 +30,8 @@ type finding struct {
 	Before, After float64  // perplexity
 }
 
-// tolerances are about half again what rounding costs. Weights that are loaded
-// into the wrong place, or not at all, make the logits drift by 1 or more.
+// tolerances are at least half again what rounding costs. Unrelated logits would
+// have a drift of about 1.4.
 var tolerances = map[quant.Mode]struct{ drift, perplexity float64 }{
 	quant.FP8:   {drift: 0.15, perplexity: 1.03},
 	quant.W4A16: {drift: 0.4, perplexity: 1.11},

@@ -18,22 +18,35 @@ from llmcompressor import model_free_ptq
 from safetensors.torch import load_file
 
 SCHEMES = {"fp8": "FP8_DYNAMIC", "w4a16": "W4A16"}
-LEFT_ALONE = re.compile(r"embed_tokens|lm_head|visual|linear_attn|^mtp|\.gate\.|shared_expert_gate")
+LEFT_ALONE = re.compile(
+    r"embed_tokens|lm_head|visual|linear_attn|^mtp|\.gate\.|shared_expert_gate"
+)
 
 Tensors = dict[str, torch.Tensor]
 
 
 def load_tensors(directory: Path) -> Tensors:
-    return {name: t for file in directory.glob("*.safetensors") for name, t in load_file(file).items()}
+    return {
+        name: t
+        for file in directory.glob("*.safetensors")
+        for name, t in load_file(file).items()
+    }
 
 
 def reference(source: Path, mode: str) -> Tensors:
     """Returns llm-compressor's result, under an ignore list that owes nothing to ours."""
-    layers = transformers.AutoConfig.from_pretrained(source).get_text_config().num_hidden_layers
+    layers = (
+        transformers.AutoConfig.from_pretrained(source)
+        .get_text_config()
+        .num_hidden_layers
+    )
     ignore = [
         name.removesuffix(".weight")
         for name, t in load_tensors(source).items()
-        if t.ndim == 1 or LEFT_ALONE.search(name) or f"layers.{layers}." in name or (mode == "w4a16" and t.shape[-1] % 128)
+        if t.ndim == 1
+        or LEFT_ALONE.search(name)
+        or f"layers.{layers}." in name
+        or (mode == "w4a16" and t.shape[-1] % 128)
     ]
     with tempfile.TemporaryDirectory() as out:
         model_free_ptq(source, out, scheme=SCHEMES[mode], ignore=ignore, device="cpu")
@@ -41,17 +54,29 @@ def reference(source: Path, mode: str) -> Tensors:
 
 
 def identical(a: torch.Tensor, b: torch.Tensor) -> bool:
-    return a.dtype == b.dtype and a.shape == b.shape and torch.equal(a.flatten().view(torch.uint8), b.flatten().view(torch.uint8))
+    same_bytes = torch.equal(
+        a.flatten().view(torch.uint8), b.flatten().view(torch.uint8)
+    )
+    return bool(same_bytes and a.dtype == b.dtype and a.shape == b.shape)
 
 
 def run(directory: Path, tokens: torch.Tensor) -> tuple[torch.Tensor, list[str]]:
     """Returns the model's logits, and the tensors that did not load as they should."""
-    architecture = json.loads((directory / "config.json").read_text())["architectures"][0]
-    model, info = getattr(transformers, architecture).from_pretrained(directory, output_loading_info=True)
+    architecture = json.loads((directory / "config.json").read_text())["architectures"][
+        0
+    ]
+    model, info = getattr(transformers, architecture).from_pretrained(
+        directory, output_loading_info=True
+    )
     with torch.no_grad():
         logits = model(input_ids=tokens[None]).logits[0].float()
     mtp = f"layers.{model.config.get_text_config().num_hidden_layers}."  # transformers has no module for GLM's
-    return logits, [f"{kind}: {key}" for kind, keys in info.items() for key in keys if mtp not in key]
+    return logits, [
+        f"{kind}: {key}"
+        for kind, keys in info.items()
+        for key in keys
+        if mtp not in key
+    ]
 
 
 def perplexity(logits: torch.Tensor, tokens: torch.Tensor) -> float:
@@ -64,7 +89,9 @@ def main(sources: Path, results: Path) -> None:
         tokens = torch.arange(64)
         if (source / "tokenizer.json").exists():
             text = Path(__file__).with_name("prose.txt").read_text()
-            tokens = torch.tensor(transformers.AutoTokenizer.from_pretrained(source)(text).input_ids)
+            tokens = torch.tensor(
+                transformers.AutoTokenizer.from_pretrained(source)(text).input_ids
+            )
         before, _ = run(source, tokens)
         for mode in SCHEMES:
             result = results / mode / source.name
@@ -76,7 +103,10 @@ def main(sources: Path, results: Path) -> None:
                     "model": source.name,
                     "mode": mode,
                     "tensors": len(theirs),
-                    "different": sorted((ours.keys() ^ theirs.keys()) | {k for k in both if not identical(ours[k], theirs[k])}),
+                    "different": sorted(
+                        (ours.keys() ^ theirs.keys())
+                        | {k for k in both if not identical(ours[k], theirs[k])}
+                    ),
                     "unloaded": faults,
                     "drift": ((after - before).norm() / before.norm()).item(),
                     "before": perplexity(before, tokens),

@@ -27,7 +27,10 @@ DENSE: dict[str, Any] = {
     "num_key_value_heads": 2,
     "head_dim": 64,
 }
-MOE = {"moe_intermediate_size": 384, "num_experts_per_tok": 4}  # all experts, so that rounding cannot reroute a token
+MOE = {
+    "moe_intermediate_size": 384,
+    "num_experts_per_tok": 4,
+}  # all experts, so that rounding cannot reroute a token
 HYBRID = DENSE | {
     "layer_types": ["linear_attention", "full_attention"],
     "linear_num_key_heads": 2,
@@ -36,18 +39,32 @@ HYBRID = DENSE | {
     "linear_value_head_dim": 32,
 }
 HYBRID_MOE = HYBRID | MOE | {"num_experts": 4, "shared_expert_intermediate_size": 128}
-VISION = {"depth": 1, "hidden_size": 128, "intermediate_size": 128, "num_heads": 2, "out_hidden_size": 256}
+VISION = {
+    "depth": 1,
+    "hidden_size": 128,
+    "intermediate_size": 128,
+    "num_heads": 2,
+    "out_hidden_size": 256,
+}
 
 
 def glm_mtp(tensors: Tensors) -> Tensors:
     """Returns an MTP layer as GLM publishes it; transformers does not save one."""
-    layer = {k.replace("layers.1.", "layers.2."): v.clone() for k, v in tensors.items() if "layers.1." in k}
+    layer = {
+        k.replace("layers.1.", "layers.2."): v.clone()
+        for k, v in tensors.items()
+        if "layers.1." in k
+    }
     return layer | {"model.layers.2.eh_proj.weight": torch.randn(256, 512).bfloat16()}
 
 
 def qwen_mtp(tensors: Tensors) -> Tensors:
     """Returns an MTP layer as Qwen3.5 publishes it, but for its experts."""
-    layer = {"mtp.layers.0." + k.split("layers.1.")[1]: v.clone() for k, v in tensors.items() if "layers.1." in k and ".experts." not in k}
+    layer = {
+        "mtp.layers.0." + k.split("layers.1.")[1]: v.clone()
+        for k, v in tensors.items()
+        if "layers.1." in k and ".experts." not in k
+    }
     return layer | {"mtp.fc.weight": torch.randn(256, 512).bfloat16()}
 
 
@@ -79,13 +96,24 @@ def save(
     single = directory / "model.safetensors"
     tensors = load_file(single)
     if fused != any(name.endswith("experts.gate_up_proj") for name in tensors):
-        sys.exit(f"{directory.name}: transformers did not save the experts with fused={fused}")
+        sys.exit(
+            f"{directory.name}: transformers did not save the experts with fused={fused}"
+        )
     if mtp:
         tensors |= mtp(tensors)
-    weight_map = {name: f"model-0000{i % 3 + 1}-of-00003.safetensors" for i, name in enumerate(sorted(tensors))}
+    weight_map = {
+        name: f"model-0000{i % 3 + 1}-of-00003.safetensors"
+        for i, name in enumerate(sorted(tensors))
+    }
     for shard in set(weight_map.values()):
-        save_file({k: v for k, v in tensors.items() if weight_map[k] == shard}, directory / shard, {"format": "pt"})
-    (directory / "model.safetensors.index.json").write_text(json.dumps({"metadata": {}, "weight_map": weight_map}))
+        save_file(
+            {k: v for k, v in tensors.items() if weight_map[k] == shard},
+            directory / shard,
+            {"format": "pt"},
+        )
+    (directory / "model.safetensors.index.json").write_text(
+        json.dumps({"metadata": {}, "weight_map": weight_map})
+    )
     single.unlink()
 
 
@@ -96,20 +124,40 @@ def main(root: Path) -> None:
     save(root / "llama", "LlamaForCausalLM", DENSE)
     save(root / "mistral-f16", "MistralForCausalLM", DENSE, torch.float16)
     save(root / "qwen2-f32", "Qwen2ForCausalLM", DENSE, torch.float32)
-    save(root / "qwen3-tied-odd-width", "Qwen3ForCausalLM", DENSE | {"tie_word_embeddings": True, "intermediate_size": 201})
+    save(
+        root / "qwen3-tied-odd-width",
+        "Qwen3ForCausalLM",
+        DENSE | {"tie_word_embeddings": True, "intermediate_size": 201},
+    )
     save(root / "qwen3-moe", "Qwen3MoeForCausalLM", qwen_moe)
     save(root / "qwen3-moe-fused", "Qwen3MoeForCausalLM", qwen_moe, fused=True)
     save(root / "glm4-moe", "Glm4MoeForCausalLM", glm, mtp=glm_mtp)
     save(root / "glm4-moe-fused", "Glm4MoeForCausalLM", glm, fused=True)
     save(root / "qwen3.5-text", "Qwen3_5ForCausalLM", HYBRID)
-    save(root / "qwen3.5", "Qwen3_5ForConditionalGeneration", {"text_config": HYBRID, "vision_config": VISION}, mtp=qwen_mtp)
+    save(
+        root / "qwen3.5",
+        "Qwen3_5ForConditionalGeneration",
+        {"text_config": HYBRID, "vision_config": VISION},
+        mtp=qwen_mtp,
+    )
     save(root / "qwen3.5-moe-text", "Qwen3_5MoeForCausalLM", HYBRID_MOE)
     multimodal_moe = {"text_config": HYBRID_MOE, "vision_config": VISION}
-    save(root / "qwen3.5-moe-fused", "Qwen3_5MoeForConditionalGeneration", multimodal_moe, fused=True, mtp=qwen_mtp)
+    save(
+        root / "qwen3.5-moe-fused",
+        "Qwen3_5MoeForConditionalGeneration",
+        multimodal_moe,
+        fused=True,
+        mtp=qwen_mtp,
+    )
 
     real = root / "real"
     real.mkdir()
-    for file in Path(snapshot_download(REAL_MODEL, allow_patterns=["model.safetensors", "config.json", "tokenizer*.json"])).iterdir():
+    for file in Path(
+        snapshot_download(
+            REAL_MODEL,
+            allow_patterns=["model.safetensors", "config.json", "tokenizer*.json"],
+        )
+    ).iterdir():
         if file.is_file():
             (real / file.name).symlink_to(file.resolve())
 

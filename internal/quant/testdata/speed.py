@@ -10,7 +10,11 @@ import time
 
 import torch
 from compressed_tensors.compressors.pack_quantized.helpers import pack_to_int32
-from compressed_tensors.quantization import QuantizationArgs, preset_name_to_scheme, quantize
+from compressed_tensors.quantization import (
+    QuantizationArgs,
+    preset_name_to_scheme,
+    quantize,
+)
 from compressed_tensors.quantization.utils import calculate_qparams
 from safetensors.torch import load_file
 
@@ -18,7 +22,9 @@ from safetensors.torch import load_file
 def compress(weight: torch.Tensor, args: QuantizationArgs) -> torch.Tensor:
     groups = weight.unflatten(1, (-1, args.group_size or weight.shape[1]))
     scale, _ = calculate_qparams(groups.amin(-1), groups.amax(-1), args)
-    codes: torch.Tensor = quantize(weight, scale, None, args, dtype=args.pytorch_dtype())
+    codes: torch.Tensor = quantize(
+        weight, scale, None, args, dtype=args.pytorch_dtype()
+    )
     if args.type == "int":
         codes = pack_to_int32(codes, args.num_bits)
     return codes
@@ -33,7 +39,12 @@ def main(file: str, tensor: str, scheme: str, rounds: int) -> None:
         start = time.process_time()
         codes = compress(weight, args)
         seconds.append(time.process_time() - start)
-    print(min(seconds), hashlib.sha256(codes.contiguous().view(torch.uint8).numpy().tobytes()).hexdigest())
+    print(
+        min(seconds),
+        hashlib.sha256(
+            codes.contiguous().view(torch.uint8).numpy().tobytes()
+        ).hexdigest(),
+    )
 
 
 if __name__ == "__main__":
