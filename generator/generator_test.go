@@ -70,14 +70,16 @@ func generate(t *testing.T, text string) installation {
 	}
 	i := installation{stream: string(generator.Stream(files)), templates: map[string]*wfv1.WorkflowTemplate{}}
 	for _, parsed := range common.ParseObjects([]byte(i.stream), true) {
-		if parsed.Err != nil {
-			t.Fatal(parsed.Err)
-		}
 		switch object := parsed.Object.(type) {
+		case *metav1.ObjectMeta: // not one of Argo's kinds
+			continue
 		case *wfv1.WorkflowTemplate:
 			i.templates[object.Name] = object
 		case *wfv1.CronWorkflow:
 			i.crons = append(i.crons, object)
+		}
+		if parsed.Err != nil {
+			t.Fatal(parsed.Err)
 		}
 	}
 	return i
@@ -139,7 +141,7 @@ func TestArgoAcceptsEveryWorkflow(t *testing.T) {
 }
 
 // substitute runs Argo's own substitution over value.
-func substitute[T any](t *testing.T, value T, variables map[string]string) (out T) {
+func substitute[T any](t *testing.T, value T, variables map[string]any) (out T) {
 	t.Helper()
 	text, err := json.Marshal(value)
 	if err != nil {
@@ -171,7 +173,7 @@ func TestStepsTakeTheirAccelerator(t *testing.T) {
 		{"deploy", "b", corev1.PodSpec{Tolerations: amdTaint, Containers: claim("amd.com/gpu")}},
 		{"stress-check", `{"hostPID": true}`, corev1.PodSpec{}},
 	} {
-		patch := substitute(t, submit.GetTemplateByName(tc.step).PodSpecPatch, map[string]string{"inputs.parameters.accelerator": tc.accelerator})
+		patch := substitute(t, submit.GetTemplateByName(tc.step).PodSpecPatch, map[string]any{"inputs.parameters.accelerator": tc.accelerator})
 		var got corev1.PodSpec
 		if err := yaml.UnmarshalStrict([]byte(patch), &got); err != nil {
 			t.Fatalf("%s: %v", patch, err)
@@ -195,13 +197,13 @@ func TestUsersTextIsHarmlessInTitlesAndLabels(t *testing.T) {
 		strings.Repeat("a", 62) + "/b":       strings.Repeat("a", 62),
 		"":                                   "",
 	} {
-		variables := map[string]string{"workflow.parameters.model_repo": repo}
+		variables := map[string]any{"workflow.parameters.model_repo": repo}
 		for _, title := range substitute(t, metadata.Annotations, variables) {
 			if strings.ContainsAny(title, "{}$[]\"\n") {
 				t.Errorf("%q is titled %q", repo, title)
 			}
 		}
-		label, err := expr.Eval(metadata.LabelsFrom["slipway/model"].Expression, env.GetFuncMap(template.EnvMap(variables)))
+		label, err := expr.Eval(metadata.LabelsFrom["slipway/model"].Expression, env.GetFuncMap(variables))
 		if err != nil || label != want || validation.IsValidLabelValue(want) != nil {
 			t.Errorf("%q is labelled %q, %v; want %q", repo, label, err, want)
 		}

@@ -18,6 +18,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/slipway/slipway/examples/lab/netns"
+
+	"github.com/slipway/slipway/examples/lab/netns"
 )
 
 func main() {
@@ -41,7 +45,7 @@ func main() {
 }
 
 func run(c *cli.Context) error {
-	lab, err := openNamespace(c.String("netns"))
+	lab, err := netns.Open(c.String("netns"))
 	if err != nil {
 		return err
 	}
@@ -60,8 +64,8 @@ func run(c *cli.Context) error {
 		listen func(network, address string) (net.Listener, error)
 		dial   dialFunc
 	}{
-		{"in", net.Listen, lab.dial},
-		{"out", lab.listen, new(net.Dialer).DialContext},
+		{"in", net.Listen, lab.Dial},
+		{"out", lab.Listen, new(net.Dialer).DialContext},
 	}
 	for _, d := range directions {
 		for _, pair := range c.StringSlice(d.flag) {
@@ -79,7 +83,7 @@ func run(c *cli.Context) error {
 		}
 	}
 	group.Go(func() error {
-		handler := newProxy(lab.dial, c.String("dns"), networks)
+		handler := newProxy(lab.Dial, c.String("dns"), networks)
 		server := http.Server{Addr: c.String("proxy"), Handler: handler, ReadHeaderTimeout: time.Minute}
 		return server.ListenAndServe()
 	})

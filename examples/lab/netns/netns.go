@@ -1,6 +1,7 @@
 //go:build linux
 
-package main
+// Package netns makes sockets in the lab's network namespace from outside it.
+package netns
 
 import (
 	"context"
@@ -12,27 +13,29 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A namespace makes sockets in another network namespace. A socket stays where
+// A Namespace makes sockets in another network namespace. A socket stays where
 // it was made, so any thread can use it afterwards.
-type namespace struct{ file *os.File }
+type Namespace struct{ file *os.File }
 
-func openNamespace(path string) (namespace, error) {
+// Open returns the namespace at path, such as /proc/PID/ns/net.
+func Open(path string) (Namespace, error) {
 	file, err := os.Open(path)
-	return namespace{file}, err
+	return Namespace{file}, err
 }
 
-// dial takes an IP address only: a name would be resolved on other threads.
-func (n namespace) dial(ctx context.Context, network, address string) (net.Conn, error) {
+// Dial takes an IP address only: a name would be resolved on other threads.
+func (n Namespace) Dial(ctx context.Context, network, address string) (net.Conn, error) {
 	return within(n, func() (net.Conn, error) { return new(net.Dialer).DialContext(ctx, network, address) })
 }
 
-func (n namespace) listen(network, address string) (net.Listener, error) {
+// Listen is net.Listen in the namespace.
+func (n Namespace) Listen(network, address string) (net.Listener, error) {
 	return within(n, func() (net.Listener, error) { return net.Listen(network, address) })
 }
 
 // within runs f on a thread that has entered the namespace. The thread is never
 // unlocked, so the runtime discards it when the goroutine ends.
-func within[T any](n namespace, f func() (T, error)) (result T, err error) {
+func within[T any](n Namespace, f func() (T, error)) (result T, err error) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
