@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -22,6 +23,9 @@ const maxReplyBytes = 256 << 20
 type Client struct {
 	base, key string
 	http      *http.Client
+	// reusesStreams is set once the server is known not to be llama-server. That
+	// closes a connection after a stream without saying so, which loses the next request.
+	reusesStreams atomic.Bool
 }
 
 // New returns a client for the server at base, which is without /v1. An empty
@@ -81,10 +85,14 @@ func (c *Client) send(ctx context.Context, path string, body any) (*http.Respons
 	if c.key != "" {
 		req.Header.Set("Authorization", "Bearer "+c.key)
 	}
+	if s, ok := body.(interface{ streams() bool }); ok && s.streams() {
+		req.Close = !c.reusesStreams.Load()
+	}
 	resp, err := c.http.Do(req)
 	if err != nil {
 		return nil, err
 	}
+	c.reusesStreams.Store(resp.Header.Get("Server") != "llama.cpp")
 	if resp.StatusCode != http.StatusOK {
 		defer resp.Body.Close()
 		data, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBytes)) // the status says enough without it

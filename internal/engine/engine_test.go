@@ -6,6 +6,8 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httptrace"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -71,6 +73,22 @@ func TestTheHookSeesTheFirstTokenAtOnceAndCanEndTheStream(t *testing.T) {
 	enough := errors.New("enough")
 	if _, err := engine.New(fake.URL, "").Chat(t.Context(), hi, func(engine.Delta) error { return enough }); !errors.Is(err, enough) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAConnectionIsUsedAgainAfterAStreamExceptOnLlamaServer(t *testing.T) {
+	for _, llama := range []bool{false, true} {
+		client := engine.New(enginetest.New(t, enginetest.Config{Llama: llama}).URL, "")
+		var reused []bool
+		ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{GotConn: func(c httptrace.GotConnInfo) { reused = append(reused, c.Reused) }})
+		for range 8 {
+			if _, err := client.Chat(ctx, hi, ignore); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if slices.Contains(reused, true) == llama {
+			t.Errorf("llama=%v: connections reused: %v", llama, reused)
+		}
 	}
 }
 

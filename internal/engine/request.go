@@ -81,6 +81,8 @@ type streaming struct {
 	Options map[string]bool `json:"stream_options,omitempty"`
 }
 
+func (s streaming) streams() bool { return s.Stream }
+
 func streamingFor(on OnDelta) streaming {
 	if on == nil {
 		return streaming{}

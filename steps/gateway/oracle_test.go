@@ -77,6 +77,13 @@ func TestOracleLlamaServer(t *testing.T) {
 		}
 	})
 
+	t.Run("streams in a row lose no request", func(t *testing.T) {
+		g := start(t, url, "generation_params: {best_of: 1, max_output_tokens: 2}")
+		for range 200 {
+			g.ok(t, chatPath, `{"stream": true,`+hello[1:])
+		}
+	})
+
 	t.Run("the official client", func(t *testing.T) {
 		for _, bestOf := range []int{1, 4} {
 			client, req := officialClient(start(t, url, fmt.Sprintf("generation_params: {best_of: %d}", bestOf)), "any"), officialRequest()

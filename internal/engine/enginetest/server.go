@@ -141,6 +141,9 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		return
 	}
+	if s.config.Llama {
+		w.Header().Set("Server", "llama.cpp")
+	}
 	req := Request{Context: r.Context(), Path: r.URL.Path, Body: data}
 	var (
 		in      body
