@@ -3,11 +3,14 @@ package main
 import (
 	"math"
 	"net/http"
+	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"sigs.k8s.io/yaml"
 
 	"github.com/slipway/slipway/internal/contract"
 	"github.com/slipway/slipway/internal/engine"
@@ -157,5 +160,36 @@ func TestBreaker(t *testing.T) {
 	}
 	if b.note(later, true); !b.allow(later) {
 		t.Error("a success did not close it")
+	}
+}
+
+func TestTheExampleSettingsPointAtTheExampleService(t *testing.T) {
+	const dir = "../../examples/reward-model/"
+	config, err := settings.Load(dir + "settings.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	manifest, err := os.ReadFile(dir + "inferenceservice.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var service struct {
+		Metadata struct{ Name, Namespace string }
+		Spec     struct {
+			Predictor struct {
+				Containers [1]struct {
+					Image string
+					Args  []string
+				}
+			}
+		}
+	}
+	if err := yaml.Unmarshal(manifest, &service); err != nil {
+		t.Fatal(err)
+	}
+	reward, vllm := config.RewardModels["default"], service.Spec.Predictor.Containers[0]
+	if reward.URL != "http://"+service.Metadata.Name+"-predictor."+config.Namespaces.Serving+".svc" || service.Metadata.Namespace != config.Namespaces.Serving ||
+		!slices.Contains(vllm.Args, "--served-model-name="+reward.Model) || vllm.Image != config.Serving.CUDAImage {
+		t.Errorf("%+v does not match %+v and the default image", reward, service)
 	}
 }
