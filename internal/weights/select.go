@@ -24,6 +24,7 @@ const (
 	adapterFile       = "adapter_config.json"
 	mistralParamsFile = "params.json"
 	maxPathLength     = 255
+	maxExtras         = 1000
 	// maxExtraSize is far above any tokenizer; a larger file is data of some other kind.
 	maxExtraSize = 256 << 20
 )
@@ -86,6 +87,9 @@ func Select(ctx context.Context, s *hub.Snapshot) (*Model, error) {
 		} else {
 			m.Extras = append(m.Extras, f)
 		}
+	}
+	if len(m.Extras) > maxExtras {
+		return nil, fault.Input("%s has %d files beside its weights; want at most %d, so move data into a folder", s, len(m.Extras), maxExtras)
 	}
 	for _, f := range slices.Concat(m.Shards, m.Extras) {
 		if !SafePath(f.Path) {
@@ -188,34 +192,3 @@ func (m *Model) whyNoShards(ctx context.Context, files []hub.File) error {
 	}
 	return fault.Input("%s has no weights; want %s, or %s and its shards", m, safetensors.SingleFile, safetensors.IndexFile)
 }
-
-var (
-	weightsName  = regexp.MustCompile(`(?i)\.(safetensors|bin|pt|pth|ckpt|gguf|ggml|h5|msgpack|onnx|onnx_data|ot|tflite|npz|nemo)(\.index\.json)?$`)
-	trainingName = regexp.MustCompile(`^(checkpoint-|global_step|runs/|wandb/|optimizer|scheduler|rng_state|trainer_|training_args|events\.out\.|zero_to_fp32|latest$|(all|train|eval)_results)`)
-	unusedName   = regexp.MustCompile(`(?i)^\.|^readme|\.(png|jpe?g|gif|webp|svg|mp4|wav|pdf|ipynb|log|csv|jsonl|parquet|arrow|zip|tar|gz|pkl|pickle)$`)
-)
-
-// skip says why a file that is not a shard stays behind, if it does. The rules
-// name what to leave, so that the files of a new kind of tokenizer come along.
-func (m *Model) skip(f hub.File) string {
-	switch {
-	case trainingName.MatchString(f.Path):
-		return "training state"
-	case f.Path == adapterFile: // transformers would look for the adapter's weights
-		return "an adapter beside the full weights"
-	case weightsName.MatchString(f.Path), f.Path == mistralParamsFile && !m.Consolidated:
-		return "another format or copy of the weights"
-	case unusedName.MatchString(f.Path), f.Size > maxExtraSize,
-		strings.Contains(f.Path, "/") && path.Dir(f.Path) != "additional_chat_templates":
-		return "not read by serving"
-	}
-	return ""
-}
-
-var loadedName = regexp.MustCompile(`^([^/]+\.safetensors(\.index\.json)?|` +
-	`((adapter_|generation_|hf_quant_|quantize_|(video_)?(pre)?processor_|tokenizer_)?config|params|tekken|tokenizer|vocab|added_tokens|special_tokens_map|chat_template)\.json|` +
-	`tokenizer\.model|merges\.txt|chat_template\.jinja|additional_chat_templates/[^/]+\.jinja)$`)
-
-// IsLoaded reports whether a loader would read a file of this path unasked, so
-// that one left over from another model would change what is served.
-func IsLoaded(path string) bool { return loadedName.MatchString(path) }
