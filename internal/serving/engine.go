@@ -26,14 +26,14 @@ const (
 	engineLinger = 2 * gatewayLinger
 )
 
-// engine renders vLLM's pod.
-type engine struct {
+// enginePod renders vLLM's pod.
+type enginePod struct {
 	s           settings.Settings
 	r           record.Record
 	accelerator settings.Accelerator
 }
 
-func (e engine) pod() corev1.PodSpec {
+func (e enginePod) spec() corev1.PodSpec {
 	pod := basePod(e.s)
 	pod.NodeSelector, pod.Tolerations = e.accelerator.NodeSelector, e.accelerator.Tolerations
 	if e.accelerator.RuntimeClass != "" {
@@ -60,7 +60,7 @@ func (e engine) pod() corev1.PodSpec {
 	return pod
 }
 
-func (e engine) vllm() corev1.Container {
+func (e enginePod) vllm() corev1.Container {
 	c := container(MainContainer, e.s.Serving.CUDAImage, e.args())
 	c.Command = []string{"vllm", "serve"}
 	c.Env = variables(e.env())
@@ -83,7 +83,7 @@ func (e engine) vllm() corev1.Container {
 	return c
 }
 
-func (e engine) args() []string {
+func (e enginePod) args() []string {
 	p, model := e.r.Placement, modelDir
 	if e.streams() {
 		model = e.weightsURL()
@@ -111,7 +111,7 @@ func (e engine) args() []string {
 	return append(args, e.s.Serving.EngineArgs...)
 }
 
-func (e engine) env() map[string]string {
+func (e enginePod) env() map[string]string {
 	stops := len(e.r.Submission.WithFormatter().GenerationParams.StoppingWords) + contract.GatewayCallerStops
 	env := map[string]string{
 		// Caches go under HOME, and PyTorch needs a name for a user that the image may not list.
@@ -140,7 +140,7 @@ func (e engine) env() map[string]string {
 	return env
 }
 
-func (e engine) download() corev1.Container {
+func (e enginePod) download() corev1.Container {
 	args := contract.Download.Args(map[contract.Flag]string{contract.From: e.weightsURL(), contract.ToDir: modelDir})
 	c := ownContainer(e.s, DownloadContainer, contract.Download.Binary, args)
 	c.Env = slices.Concat(c.Env, variables(e.bucketEnv()), e.credentials())
@@ -150,7 +150,7 @@ func (e engine) download() corev1.Container {
 	return c
 }
 
-func (e engine) bucketEnv() map[string]string {
+func (e enginePod) bucketEnv() map[string]string {
 	env := map[string]string{}
 	for _, v := range bucket.Env(e.s.Bucket) {
 		env[v.Name] = v.Value
@@ -158,16 +158,16 @@ func (e engine) bucketEnv() map[string]string {
 	return env
 }
 
-func (e engine) credentials() []corev1.EnvVar {
+func (e enginePod) credentials() []corev1.EnvVar {
 	return podspec.SecretEnv(e.s.Secrets.WeightsReader, contract.EnvAccessKey, contract.EnvSecretKey)
 }
 
 // cpu covers vLLM's busy loops: the API server, the scheduler, and a worker for each GPU.
-func (e engine) cpu() settings.CPU {
+func (e enginePod) cpu() settings.CPU {
 	return cmp.Or(e.s.Serving.CPU, settings.CPU(2+e.r.Placement.GPUs)*1000)
 }
 
-func (e engine) memory() (request, limit settings.Bytes) {
+func (e enginePod) memory() (request, limit settings.Bytes) {
 	if e.s.Serving.Memory > 0 {
 		return e.s.Serving.Memory, e.s.Serving.Memory
 	}
@@ -175,12 +175,12 @@ func (e engine) memory() (request, limit settings.Bytes) {
 	return request, 2 * request
 }
 
-func (e engine) perGPU(b settings.Bytes) settings.Bytes {
+func (e enginePod) perGPU(b settings.Bytes) settings.Bytes {
 	return b * settings.Bytes(e.r.Placement.GPUs)
 }
-func (e engine) streams() bool            { return e.s.Serving.Weights == settings.WeightsStream }
-func (e engine) weightsURL() string       { return "s3://" + e.s.Bucket.Name + "/" + e.r.Weights.Key }
-func (e engine) loadLimit() time.Duration { return e.s.Deploy.LoadLimit(e.r.Weights.Bytes) }
+func (e enginePod) streams() bool            { return e.s.Serving.Weights == settings.WeightsStream }
+func (e enginePod) weightsURL() string       { return "s3://" + e.s.Bucket.Name + "/" + e.r.Weights.Key }
+func (e enginePod) loadLimit() time.Duration { return e.s.Deploy.LoadLimit(e.r.Weights.Bytes) }
 
 func variables(values map[string]string) []corev1.EnvVar {
 	var env []corev1.EnvVar

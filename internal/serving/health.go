@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/slipway/slipway/internal/engine"
 )
 
 // Role returns what messages call the pods of a component.
@@ -37,6 +39,11 @@ func Condition(pod corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition
 // Ready reports whether a pod takes requests.
 func Ready(pod corev1.Pod) bool {
 	return Condition(pod, corev1.PodReady).Status == corev1.ConditionTrue
+}
+
+// FirstRequest returns what a new engine has to answer before it counts as deployed.
+func FirstRequest(model string) engine.CompletionRequest {
+	return engine.CompletionRequest{Model: model, Prompt: "Hello", Sampling: engine.Sampling{MaxTokens: 2}}
 }
 
 // unhealthy says why a service has fewer than replicas ready pods of either component.

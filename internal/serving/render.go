@@ -43,11 +43,11 @@ func Render(s settings.Settings, r record.Record) (Manifest, error) {
 	if !ok {
 		return Manifest{}, fault.Input("%s was sized for the accelerator %q, which the settings no longer have; resubmit it", r.ID, r.Placement.Accelerator)
 	}
-	enginePod, err := patched(engine{s, r, accelerator}.pod(), s.Serving.PodPatch, "serving.pod_patch")
+	engineSpec, err := patched(enginePod{s, r, accelerator}.spec(), s.Serving.PodPatch, "serving.pod_patch")
 	if err != nil {
 		return Manifest{}, err
 	}
-	gatewayPod, err := patched(gatewayPod(s, r), s.Serving.GatewayPodPatch, "serving.gateway_pod_patch")
+	gatewaySpec, err := patched(gatewayPod(s, r), s.Serving.GatewayPodPatch, "serving.gateway_pod_patch")
 	if err != nil {
 		return Manifest{}, err
 	}
@@ -60,10 +60,10 @@ func Render(s settings.Settings, r record.Record) (Manifest, error) {
 	// A component's labels would replace the service's.
 	maps.DeleteFunc(labels, func(key, _ string) bool { return key == LabelSubmission || key == LabelRollout })
 	replicas := r.Submission.Replicas
-	front := component{PodSpec: gatewayPod, MinReplicas: replicas, MaxReplicas: replicas, Labels: labels, Annotations: s.Serving.PodAnnotations}
+	front := component{PodSpec: gatewaySpec, MinReplicas: replicas, MaxReplicas: replicas, Labels: labels, Annotations: s.Serving.PodAnnotations}
 	back := front
 	// A rolling update would need a second set of GPUs.
-	back.PodSpec, back.Strategy = enginePod, &appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType}
+	back.PodSpec, back.Strategy = engineSpec, &appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType}
 
 	service := &inferenceService{
 		TypeMeta:   metav1.TypeMeta{APIVersion: InferenceServices.GroupVersion().String(), Kind: "InferenceService"},

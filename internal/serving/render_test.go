@@ -3,6 +3,7 @@ package serving_test
 import (
 	"flag"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -253,4 +254,18 @@ func TestTextStaysText(t *testing.T) {
 			rt.Fatalf("the gateway would read another submission: %v\n%s", err, diff)
 		}
 	})
+}
+
+func TestTheManualsExamplesRender(t *testing.T) {
+	examples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(must(os.ReadFile("../../docs/serving.md")), -1)
+	if len(examples) == 0 {
+		t.Fatal("found no example")
+	}
+	for _, example := range examples {
+		for _, v := range engineOf(t, string(example[1]), servingtest.Record("org/name")).Volumes {
+			if (v.EmptyDir == nil) == (v.Ephemeral == nil) {
+				t.Errorf("the volume %s needs exactly one source:\n%s", v.Name, example[1])
+			}
+		}
+	}
 }

@@ -32,6 +32,7 @@ type deploy struct {
 	cluster  serving.Cluster
 	manifest serving.Manifest
 	limits   rollout.Limits
+	prober   prober
 }
 
 func open(ctx context.Context, settingsPath, id string) (*deploy, error) {
@@ -82,57 +83,76 @@ func (d *deploy) run(ctx context.Context, out string) (url string, err error) {
 		return "", err
 	}
 	observer := rollout.NewObserver(d.cluster, d.manifest)
-	service, err := d.await(ctx, observer)
+	ready, err := d.await(ctx, observer)
 	if err != nil {
 		saveEvidence(ctx, observer, out)
 		return "", err
 	}
 	_, err = d.store.Update(ctx, d.record.ID, func(r *record.Record) error {
-		r.Service.URL, r.Service.Replicas = service.URL, service.Replicas
+		r.Service.URL, r.Service.Replicas = ready.URL, engineURLs(ready)
 		return d.owns(*r)
 	})
-	return service.URL, err
+	return ready.URL, err
 }
 
-// await follows the rollout until every pod answers, and returns the addresses.
-func (d *deploy) await(ctx context.Context, observer *rollout.Observer) (record.Service, error) {
+// await follows the rollout until every pod answers, and returns what it saw last.
+func (d *deploy) await(ctx context.Context, observer *rollout.Observer) (rollout.Snapshot, error) {
 	start := time.Now()
-	prober := newProber(d.record.Service.Name)
-	var shown rollout.Phase
-	for seen, said := start, start; ; {
+	progress := progress{start: start}
+	for seen := start; ; {
 		snapshot, err := observer.Observe(ctx)
 		switch {
 		case errors.Is(err, rollout.ErrWithdrawn):
-			return record.Service{}, d.withdrawn(ctx)
-		case fault.IsTransient(err) && time.Since(seen) < outagePatience:
+			return snapshot, d.withdrawn(ctx)
+		case fault.IsTransient(err) && ctx.Err() == nil && time.Since(seen) < outagePatience:
 			slog.Warn("the cluster could not be read", "error", err)
 		case err != nil:
-			return record.Service{}, err
+			return snapshot, err
 		default:
-			seen = time.Now()
-			state, err := rollout.Diagnose(snapshot, d.limits)
-			if err == nil && state.Phase == rollout.Answering {
-				if state.Detail, err = prober.probe(ctx, snapshot); err == nil && state.Detail == "" {
-					slog.Info("ready", "elapsed", time.Since(start).Round(time.Second), "replicas", d.limits.Replicas)
-					return record.Service{URL: snapshot.URL, Replicas: engineURLs(snapshot)}, nil
-				}
-			}
+			state, err := d.judge(ctx, snapshot)
 			if err != nil {
-				return record.Service{}, err
+				return snapshot, err
 			}
-			if due := time.Since(said) > heartbeat; due || state.Phase != shown {
-				slog.Info(state.Phase.String(), "elapsed", time.Since(start).Round(time.Second), "detail", state.Detail)
-				step.Progress(int64(state.Phase), 100)
-				shown, said = state.Phase, time.Now()
+			if progress.report(state); state.Phase == rollout.Ready {
+				return snapshot, nil
 			}
+			seen = time.Now()
 		}
 		// A short deploy is followed closely, and a long one spares the API server.
 		select {
 		case <-ctx.Done():
-			return record.Service{}, ctx.Err()
+			return snapshot, ctx.Err()
 		case <-time.After(min(200*time.Millisecond+time.Since(start)/30, 5*time.Second)):
 		}
 	}
+}
+
+// judge goes by what the cluster shows and, once that is all well, by real requests.
+func (d *deploy) judge(ctx context.Context, snapshot rollout.Snapshot) (rollout.State, error) {
+	state, err := rollout.Diagnose(snapshot, d.limits)
+	if err != nil || state.Phase != rollout.Answering {
+		d.prober = prober{} // a pod that starts over gets a fresh chance
+		return state, err
+	}
+	if state.Detail, err = d.prober.probe(ctx, d.record.Service.Name, snapshot); err == nil && state.Detail == "" {
+		state = rollout.State{Phase: rollout.Ready, Detail: snapshot.URL}
+	}
+	return state, err
+}
+
+// progress reports each new phase, and the same one again now and then.
+type progress struct {
+	start, reported time.Time
+	phase           rollout.Phase
+}
+
+func (p *progress) report(state rollout.State) {
+	if state.Phase == p.phase && time.Since(p.reported) < heartbeat {
+		return
+	}
+	slog.Info(state.Phase.String(), "elapsed", time.Since(p.start).Round(time.Second), "detail", state.Detail)
+	step.Progress(int64(state.Phase), int64(rollout.Ready))
+	p.phase, p.reported = state.Phase, time.Now()
 }
 
 // withdrawn returns the error for a service that was taken away. While the

@@ -93,9 +93,13 @@ func (w *world) put(pods ...*corev1.Pod) func() error {
 // engine returns a ready pod, and the server that answers at its address.
 func (w *world) engine(suffix string) (*corev1.Pod, *enginetest.Server) {
 	server := enginetest.New(w, enginetest.Config{Model: w.record.Service.Name})
-	pod := servingtest.ReadyPod(w, w.manifest, serving.Engine, suffix)
+	return w.podAt(server.Server, serving.Engine, suffix), server
+}
+
+func (w *world) podAt(server *httptest.Server, component, suffix string) *corev1.Pod {
+	pod := servingtest.ReadyPod(w, w.manifest, component, suffix)
 	pod.Spec.Containers[0].Ports[0].ContainerPort = int32(server.Listener.Addr().(*net.TCPAddr).Port)
-	return pod, server
+	return pod
 }
 
 // gateways puts ready gateways behind the address of an existing service. They
@@ -112,7 +116,7 @@ func (w *world) gateways(suffixes ...string) (url string, calls *atomic.Int32) {
 	service.Object["status"] = map[string]any{"address": map[string]any{"url": server.URL}}
 	w.api.Put(service)
 	for _, suffix := range suffixes {
-		w.api.Put(servingtest.ReadyPod(w, w.manifest, serving.Gateway, suffix))
+		w.api.Put(w.podAt(server, serving.Gateway, suffix))
 	}
 	return server.URL, calls
 }
@@ -180,15 +184,15 @@ func TestFollowsThePhasesUntilEveryPodAnswers(t *testing.T) {
 		w.put(b),
 	)
 
-	got := w.ends(0, "creating pods", "pulling images", "etcd is down", "fetching weights", "loading the model", "the gateway: 503", "ready")
+	got := w.ends(0, "creating pods", "pulling images", "etcd is down", "fetching weights", "loading the model", "transformer-a: 503", "ready")
 
 	if s := w.stored(); s.URL != url || got.Stdout != url+"\n" || !slices.Equal(s.Replicas, []string{serverA.URL, serverB.URL}) {
 		t.Errorf("stored %+v and printed %q; want the gateway's and both engines' addresses", s, got.Stdout)
 	}
-	if len(serverA.Requests("/v1/completions")) == 0 || len(serverB.Requests("/v1/completions")) == 0 || calls.Load() != 2 {
-		t.Error("want a completion from each engine, and an answer from the gateway")
+	if len(serverA.Requests("/v1/completions")) == 0 || len(serverB.Requests("/v1/completions")) == 0 || calls.Load() != 4 {
+		t.Error("want a completion from each engine, and an answer from each gateway and from the address")
 	}
-	if progress := w.output("progress"); progress != "95/100\n" {
+	if progress := w.output("progress"); progress != "100/100\n" {
 		t.Errorf("got the progress %q", progress)
 	}
 	w.ends(0, "ready")

@@ -30,21 +30,17 @@ const (
 
 // prober asks ready pods for a real answer, since vLLM's health route generates nothing.
 type prober struct {
-	model        string
-	transport    *http.Transport
 	errorReplies int
 	silentSince  time.Time
 }
 
-func newProber(model string) *prober {
-	// Addresses in the cluster take no proxy, and a new connection meets the current endpoints.
-	return &prober{model: model, transport: &http.Transport{DisableKeepAlives: true}}
-}
+// direct uses no proxy, and a new connection each time so as to meet the current endpoints.
+var direct = &http.Transport{DisableKeepAlives: true}
 
-// probe returns what has not answered yet, or "" if every engine and the gateway have.
-func (p *prober) probe(ctx context.Context, s rollout.Snapshot) (waiting string, err error) {
+// probe returns what has not answered yet, or "" once every pod and the service's address have.
+func (p *prober) probe(ctx context.Context, model string, s rollout.Snapshot) (waiting string, err error) {
 	for _, pod := range serving.Live(s.Pods, serving.Engine) {
-		err := p.generate(ctx, podURL(pod))
+		err := generate(ctx, podURL(pod), model)
 		if engine.Status(err) != 0 {
 			if p.errorReplies++; p.errorReplies >= maxErrorReplies {
 				return "", fault.Final("%s has loaded the model but cannot generate: %w; the pod's log is saved as an artifact", pod.Name, err)
@@ -54,10 +50,15 @@ func (p *prober) probe(ctx context.Context, s rollout.Snapshot) (waiting string,
 			return p.silent(pod.Name, err)
 		}
 	}
+	for _, pod := range serving.Live(s.Pods, serving.Gateway) {
+		if err := gatewayReady(ctx, podURL(pod)); err != nil {
+			return p.silent(pod.Name, err)
+		}
+	}
 	if s.URL == "" {
 		return p.silent("the gateway", errors.New("KServe has given it no address"))
 	}
-	if err := p.gatewayReady(ctx, s.URL); err != nil {
+	if err := gatewayReady(ctx, s.URL); err != nil {
 		return p.silent("the gateway", err)
 	}
 	return "", nil
@@ -74,22 +75,20 @@ func (p *prober) silent(who string, cause error) (string, error) {
 	return fmt.Sprintf("%s: %v", who, cause), nil
 }
 
-func (p *prober) generate(ctx context.Context, base string) error {
+func generate(ctx context.Context, base, model string) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	request := engine.CompletionRequest{Model: p.model, Prompt: "Hello", Sampling: engine.Sampling{MaxTokens: 2}}
-	_, err := engine.NewWithTransport(base, "", p.transport).Complete(ctx, request, nil)
+	_, err := engine.NewWithTransport(base, "", direct).Complete(ctx, serving.FirstRequest(model), nil)
 	return err
 }
 
-// gatewayReady asks by the service's address, and so tries its name, its
-// endpoints and the gateway's way to the engine, all without the API key.
-func (p *prober) gatewayReady(ctx context.Context, base string) error {
+// gatewayReady tries a gateway's way to the engine, which needs no API key.
+func gatewayReady(ctx context.Context, base string) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, base+contract.GatewayReadyPath, nil)
 	if err != nil {
 		return err
 	}
-	response, err := (&http.Client{Transport: p.transport, Timeout: probeTimeout}).Do(request)
+	response, err := (&http.Client{Transport: direct, Timeout: probeTimeout}).Do(request)
 	if err != nil {
 		return err
 	}

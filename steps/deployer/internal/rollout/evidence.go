@@ -15,7 +15,10 @@ import (
 	"github.com/slipway/slipway/internal/serving"
 )
 
-// PodLogs returns the logs of the rollout's containers, earlier runs first.
+// maxPodsLogged bounds the evidence of many replicas, which fail alike.
+const maxPodsLogged = 6
+
+// PodLogs returns the logs of the rollout's pods, those that are not ready first.
 // What cannot be read is said in its place.
 func (o *Observer) PodLogs(ctx context.Context) []byte {
 	pods, err := o.pods(ctx)
@@ -30,7 +33,9 @@ func (o *Observer) PodLogs(ctx context.Context) []byte {
 		}
 		fmt.Fprintf(&out, "==> %s, %s <==\n%s\n\n", logName(pod, c), title, strings.TrimRight(colour.ReplaceAllString(text, ""), "\n"))
 	}
-	for _, pod := range pods {
+	ready := slices.DeleteFunc(slices.Clone(pods), func(p corev1.Pod) bool { return !serving.Ready(p) })
+	pods = append(slices.DeleteFunc(pods, serving.Ready), ready...)
+	for _, pod := range pods[:min(len(pods), maxPodsLogged)] {
 		for _, c := range containers(pod) {
 			if exit := c.LastTerminationState.Terminated; exit != nil {
 				section(pod, c, true, fmt.Sprintf("previous run: %s (exit code %d)", exit.Reason, exit.ExitCode))

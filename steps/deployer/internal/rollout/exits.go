@@ -126,7 +126,7 @@ func fatalLine(log string) error {
 		for _, sign := range known.signs {
 			// A traceback quotes the source of a message before the message itself.
 			if at := strings.LastIndex(log, sign); at >= 0 {
-				line, _, _ := strings.Cut(log[strings.LastIndex(log[:at], "\n")+1:], "\n")
+				line, _, _ := strings.Cut(log[strings.LastIndexAny(log[:at], "\r\n")+1:], "\n")
 				return fault.Final("vLLM cannot start, as %s: %q; %s", known.cause, bare(line), known.remedy)
 			}
 		}

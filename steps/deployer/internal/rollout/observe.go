@@ -23,7 +23,7 @@ var ErrWithdrawn = errors.New("was deleted, stopped or replaced during the deplo
 // The cause of a crash can be far above the end of vLLM's log.
 const (
 	logLines = 5000
-	logBytes = 8 << 20
+	logBytes = 4 << 20
 )
 
 // Observer takes snapshots of the rollout of one manifest.

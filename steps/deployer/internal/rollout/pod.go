@@ -69,6 +69,8 @@ func (s Snapshot) obstacle(pod corev1.Pod, phase Phase) string {
 
 var (
 	missingSecret = regexp.MustCompile(`secrets? "[^"]+" not found|couldn't find key \S+ in Secret \S+|non-existent secret key: \S+`)
+	// Each layer of the runtime repeats the image's name before the cause.
+	pullPreamble = regexp.MustCompile(`(?i)failed to [a-z ]+ "[^"]*": `)
 	// What a registry says of an image that no retry will bring.
 	refusedImage = regexp.MustCompile(`(?i)not found|manifest unknown|unauthorized|denied|forbidden|no match for platform|authorization failed`)
 )
@@ -109,6 +111,7 @@ func (s Snapshot) pullFault(pod corev1.Pod, c corev1.ContainerStatus) error {
 	if e, ok := s.lastEvent(pod, "Failed to pull image \""+c.Image+`"`, "Failed"); ok {
 		message = e.Message
 	}
+	message = pullPreamble.ReplaceAllString(message, "")
 	if refusedImage.MatchString(message) {
 		return fault.Final("the image %s cannot be pulled: %s; check %s and images.pull_secrets", c.Image, clip(message), imageSetting(pod, c))
 	}

@@ -27,7 +27,8 @@ const (
 	Fetching   Phase = 30
 	Starting   Phase = 50
 	Loading    Phase = 60
-	Answering  Phase = 95
+	Answering  Phase = 95 // the furthest that the cluster alone can show
+	Ready      Phase = 100
 )
 
 func (p Phase) String() string {
@@ -39,6 +40,7 @@ func (p Phase) String() string {
 		Starting:   "starting the gateway",
 		Loading:    "loading the model",
 		Answering:  "waiting for a first answer",
+		Ready:      "ready",
 	}[p]
 }
 
@@ -120,7 +122,7 @@ func (s Snapshot) creation(component string) error {
 		return fault.Final("the namespace's Pod Security level refuses the %s: %s; relax the level, or meet it with serving.pod_patch", role, refusal)
 	case has("service account"):
 		return fault.Final("the %s's service account is missing: %s; apply the manifests from `slipway generate`", role, refusal)
-	case has("forbidden"), has("denied the request"), has("is invalid"):
+	case has("forbidden") && !has("status unknown for quota"), has("denied the request"), has("is invalid"):
 		return fault.Final("the cluster refuses the %s's pod: %s; change the serving settings or the cluster's policy", role, refusal)
 	case refusal != "" && s.Short > complaintPatience:
 		return fault.Transient("the %s's pod could not be created: %s; check the cluster's admission webhooks", role, refusal)

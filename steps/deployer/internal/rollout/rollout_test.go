@@ -138,6 +138,7 @@ func TestWhatIsWaitedOut(t *testing.T) {
 		{"one of two replicas", func(s *scene) { s.Replicas = 2 }, Creating, "1 of 2 engine pods"},
 		{"a pod on its way out", func(s *scene) { s.engine.DeletionTimestamp = &s.engine.CreationTimestamp }, Creating, "0 of 1"},
 		{"a webhook's timeout", func(s *scene) { s.refused("failed calling webhook") }, Creating, ""},
+		{"a quota not yet counted", func(s *scene) { s.refused("forbidden: status unknown for quota: gpus") }, Creating, ""},
 		{"a refusal of an earlier spec", func(s *scene) { s.refused("exceeded quota").Deployments[0].Generation++ }, Creating, ""},
 		{"a passing complaint", func(s *scene) { s.Pods, s.Complaint = nil, "conflict" }, Creating, ""},
 		{"busy GPUs", func(s *scene) {
@@ -217,8 +218,8 @@ func TestWhatFails(t *testing.T) {
 
 		{func(s *scene) { s.main(s.engine, waiting("ErrImagePull", "code = NotFound: not found"), "") }, final, "vllm/vllm-openai:v0.35.0 cannot be pulled", "serving.cuda_image"},
 		{func(s *scene) {
-			s.main(s.engine, waiting("ImagePullBackOff", "Back-off"), "").event(s.engine, "Pulling", pulling, 2).event(s.engine, "Failed", pullFailed+"401 Unauthorized", 2)
-		}, final, "401 Unauthorized", "images.pull_secrets"},
+			s.main(s.engine, waiting("ImagePullBackOff", "Back-off"), "").event(s.engine, "Pulling", pulling, 2).event(s.engine, "Failed", pullFailed+`failed to resolve reference "x": 401 Unauthorized`, 2)
+		}, final, "cannot be pulled: 401 Unauthorized", "images.pull_secrets"},
 		{func(s *scene) { s.download(waiting("ErrImagePull", "dial tcp: i/o timeout")) }, retry, "i/o timeout", "images.registry"},
 		{func(s *scene) { s.main(s.gateway, waiting("ErrImageNeverPull", "not present"), "") }, final, "/gateway:", "images.registry"},
 
