@@ -9,6 +9,7 @@ from typing import Any
 import torch
 import transformers
 
+from . import quantised
 from .options import Json, StartupError
 from .request import Sampling
 
@@ -33,7 +34,10 @@ class Model:
         if kind is None:
             raise StartupError(f"Model architectures {architectures} are not supported for now.")
         # Most CPUs have no fast 16-bit arithmetic.
-        self.network, report = kind.from_pretrained(folder, dtype=torch.float32, output_loading_info=True)
+        if "quantization_config" in config:
+            self.network, report = quantised.load(kind, folder, config)
+        else:
+            self.network, report = kind.from_pretrained(folder, dtype=torch.float32, output_loading_info=True)
         self.network.requires_grad_(False)
         # transformers would fill these at random, and the model would still answer.
         if missing := report["missing_keys"]:
