@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"testing"
 	"time"
 
@@ -75,7 +76,7 @@ func TestOfficialClient(t *testing.T) {
 			}
 
 			_, err = officialClient(g, "wrong").Chat.Completions.New(t.Context(), officialRequest())
-			if e, ok := errors.AsType[*openai.Error](err); !ok || e.StatusCode != 401 || e.Code != "invalid_api_key" {
+			if e, ok := errors.AsType[*openai.Error](err); !ok || e.StatusCode != http.StatusUnauthorized || e.Code != "invalid_api_key" {
 				t.Errorf("with a wrong key, got %v", err)
 			}
 			fake.SetHook(failing(completionsPath, enginetest.Fault{Under200: true}))
