@@ -24,6 +24,7 @@ const (
 	artifactsKey = "artifact-repository"
 	uploadsKey   = "upload-pods"
 	deploysKey   = "deploys"
+	unlimitedKey = "unlimited"
 )
 
 func (g generator) configMaps() ([]any, error) {
@@ -32,9 +33,10 @@ func (g generator) configMaps() ([]any, error) {
 		return nil, err
 	}
 	data := map[string]string{
-		SettingsKey: printed.String(),
-		uploadsKey:  strconv.Itoa(g.Workflows.MaxUploads * g.Upload.Pods),
-		deploysKey:  strconv.Itoa(g.Workflows.MaxDeploys),
+		SettingsKey:  printed.String(),
+		uploadsKey:   strconv.Itoa(g.Workflows.MaxUploads * g.Upload.Pods),
+		deploysKey:   strconv.Itoa(g.Workflows.MaxDeploys),
+		unlimitedKey: "1000000",
 	}
 	if g.Workflows.Artifacts == settings.ArtifactsInBucket {
 		repository, err := g.artifactRepository()
@@ -82,4 +84,13 @@ func semaphore(key string) *wfv1.Synchronization {
 
 func mutex(name string) *wfv1.Synchronization {
 	return &wfv1.Synchronization{Mutexes: []*wfv1.Mutex{{Name: name}}}
+}
+
+// bothKindsOfLock returns a mutex and a semaphore that never block. After `argo
+// retry`, Argo 3.7 panics on releasing a finished step's lock while the run has
+// taken only locks of the other kind.
+func bothKindsOfLock() *wfv1.Synchronization {
+	both := semaphore(unlimitedKey)
+	both.Mutexes = mutex("slipway-run-{{workflow.uid}}").Mutexes
+	return both
 }

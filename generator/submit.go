@@ -40,7 +40,7 @@ func (g generator) submit() *wfv1.WorkflowTemplate {
 		onExit:      "settle",
 		templates: []wfv1.Template{
 			{Name: entrypoint, Steps: sequence(call("admit"), call("rollout", forward("steps.admit.outputs", admitted...)...))},
-			{Name: "rollout", Inputs: inputs(admitted), Steps: sequence(
+			{Name: "rollout", Inputs: inputs(admitted), Synchronization: bothKindsOfLock(), Steps: sequence(
 				call("weights", forward("inputs", admitted...)...), on("template"), on("deploy"), on("stress-check"), call("promote"),
 			)},
 			g.weights(),

@@ -155,4 +155,5 @@ data:
       max_age: 0s
       min_family_friendly_score: 0
       teardown_after: 0s
+  unlimited: "1000000"
   upload-pods: "4"

@@ -122,6 +122,13 @@ spec:
                   value: '{{inputs.parameters.accelerator}}'
         - - name: promote
             template: promote
+      synchronization:
+        semaphores:
+          - configMapKeyRef:
+              name: slipway
+              key: unlimited
+        mutexes:
+          - name: slipway-run-{{workflow.uid}}
     - name: weights
       inputs:
         parameters:

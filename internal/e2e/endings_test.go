@@ -113,7 +113,7 @@ func TestOneSweepClearsTerminatedAndDeletedRuns(t *testing.T) {
 func TestAStopJustAfterPromoteLeavesTheServiceUp(t *testing.T) {
 	s := install(t, "")
 	promoted := s.hangAfterRecording("deployed")
-	run := s.submit("model_repo="+tinyRepo(), brief)
+	run := s.submit("model_repo="+tinyRepo(), "alias=chat", brief)
 
 	promoted()
 	s.argo("stop", run.workflowName)
@@ -123,4 +123,10 @@ func TestAStopJustAfterPromoteLeavesTheServiceUp(t *testing.T) {
 	if _, err := chat(t.Context(), r.Service.URL, "Still there?"); err != nil || r.Status != record.Deployed || len(s.services()) != 1 {
 		t.Errorf("it is %s, with the services %v: %v", r.Status, s.services(), err)
 	}
+
+	s.argo("retry", "--wait", run.workflowName)
+	eventually(t, "the retry's alias to answer", func() bool {
+		_, err := chat(t.Context(), serving.AliasURL("chat", s.serving), "Hello!")
+		return err == nil
+	})
 }

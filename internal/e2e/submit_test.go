@@ -216,18 +216,15 @@ func TestAnFP8UploadFansOutOnAMD(t *testing.T) {
 	got := run.deployed()
 
 	run.expectPhases(map[string]wfv1.NodePhase{"upload": wfv1.NodeSkipped, "upload-amd": wfv1.NodeSucceeded})
-	copiers := map[string][]string{}
+	var copied []string
 	for _, pod := range s.pods(s.name, "") {
 		if strings.Contains(pod.Annotations["workflows.argoproj.io/node-name"], "upload-amd") {
-			copiers[pod.Name] = regexp.MustCompile(`stored.*(model-\S+\.safetensors)`).FindAllString(s.kubectl("logs", pod.Name, "--container", "main"), -1)
+			copied = append(copied, regexp.MustCompile(`files=\d+ kept=\d+`).FindString(s.kubectl("logs", pod.Name, "--container", "main")))
 		}
 	}
-	var shares []int
-	for _, files := range copiers {
-		shares = append(shares, len(files))
-	}
-	if slices.Sort(shares); !slices.Equal(shares, []int{0, 2, 2}) {
-		t.Errorf("want two pods with two shards each, and one that only writes the manifest; got %v", copiers)
+	slices.Sort(copied)
+	if !regexp.MustCompile(`^files=0 kept=[1-9]\d*( files=[1-9]\d* kept=0){2}$`).MatchString(strings.Join(copied, " ")) {
+		t.Errorf("want two pods that share the files, and one that only writes the manifest; got %q", copied)
 	}
 
 	engine := s.pods(s.serving, serving.LabelComponent+"="+serving.Engine)[0].Name

@@ -61,7 +61,7 @@ func flagsFirst(app *cli.App, args []string) []string {
 		}
 		commands, flags = commands[i].Subcommands, commands[i].Flags
 	}
-	if len(commands) > 0 || slices.Contains(args, "--") {
+	if len(commands) > 0 || slices.Contains(args, "--") || slices.Contains(args, "--generate-bash-completion") {
 		return args
 	}
 	ordered := slices.Clone(args[:start])
