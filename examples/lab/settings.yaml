@@ -34,8 +34,9 @@ gateway:
   memory: 128Mi
 
 # One sentiment classifier plays both parts: a cheerful reply wins, and counts as safe.
+# It reads only the end of a conversation, or it would take most of the CPU.
 reward_models:
-  default: {url: "http://classifier.lab.svc.cluster.local", class: 1, timeout: 30s}
+  default: {url: "http://classifier.lab.svc.cluster.local", class: 1, max_tokens: 48, timeout: 30s}
 scoring:
   judge: {url: "http://classifier.lab.svc.cluster.local", kind: classifier, safe_class: POSITIVE}
   max_conversations: 6
