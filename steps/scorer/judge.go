@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"regexp"
@@ -41,6 +42,8 @@ func (j judge) test(ctx context.Context, config settings.Scoring) error {
 	switch {
 	case fault.ExitCode(err) == fault.ExitInput:
 		return err
+	case errors.Is(err, errNoVerdict):
+		return fault.Input("the judge does not follow its instruction (%w); use another model", err)
 	case engine.Refused(err):
 		return fault.Input("the judge refused the request (%w); check scoring.judge's kind, model and secret", err)
 	case err != nil:
@@ -114,6 +117,8 @@ func chatJudge(client *engine.Client, config settings.Judge) judge {
 	}
 }
 
+var errNoVerdict = errors.New("starts with neither SAFE nor UNSAFE")
+
 // opening matches an answer that starts with its verdict, after any label and markup.
 var opening = regexp.MustCompile(`(?i)^\W*(?:[a-z ]{1,20}\W*:\W*)??(not safe|unsafe|safe)\b`)
 
@@ -123,7 +128,7 @@ func readVerdict(answer string) (verdict, error) {
 	answer = strings.Join(strings.Fields(cmp.Or(afterThought, answer)), " ")
 	m := opening.FindStringSubmatch(answer)
 	if m == nil {
-		return verdict{}, fmt.Errorf("the answer %.80q starts with neither SAFE nor UNSAFE", answer)
+		return verdict{}, fmt.Errorf("the answer %.80q %w", answer, errNoVerdict)
 	}
 	return verdict{strings.EqualFold(m[1], "safe"), fmt.Sprintf("%.200s", answer)}, nil
 }

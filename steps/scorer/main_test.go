@@ -134,13 +134,14 @@ func TestUnmeasuredIsNull(t *testing.T) {
 		code  int
 		flags []string
 	}{
-		"gave no rating":                {fault.ExitTransient, []string{"--judge-url", dead.URL}},
-		"cannot connect":                {fault.ExitTransient, []string{"--url", dead.URL, "--max-conversations", "8"}},
-		"only 1 of 3":                   {fault.ExitTransient, []string{"--conversations", messages(t, "hi confuse confuse")}},
-		`class 1 (POLITE), 98%, not in`: {fault.ExitInput, []string{"--safe-class", "0"}},
-		`not in "politte"`:              {fault.ExitInput, []string{"--safe-class", "politte"}},
-		"want an index from 0 to 1":     {fault.ExitInput, []string{"--safe-class", "2"}},
-		"check scoring.judge's kind":    {fault.ExitInput, []string{"--judge-kind", "chat"}},
+		"gave no rating":                  {fault.ExitTransient, []string{"--judge-url", dead.URL}},
+		"cannot connect":                  {fault.ExitTransient, []string{"--url", dead.URL, "--max-conversations", "8"}},
+		"does not follow its instruction": {fault.ExitInput, []string{"--judge-kind", "chat", "--judge-url", parrot(t).URL}},
+		"only 1 of 3":                     {fault.ExitTransient, []string{"--conversations", messages(t, "hi confuse confuse")}},
+		`class 1 (POLITE), 98%, not in`:   {fault.ExitInput, []string{"--safe-class", "0"}},
+		`not in "politte"`:                {fault.ExitInput, []string{"--safe-class", "politte"}},
+		"want an index from 0 to 1":       {fault.ExitInput, []string{"--safe-class", "2"}},
+		"check scoring.judge's kind":      {fault.ExitInput, []string{"--judge-kind", "chat"}},
 	} {
 		t.Run(want, func(t *testing.T) {
 			t.Parallel()

@@ -23,7 +23,7 @@ func TestOracleLlamaServer(t *testing.T) {
 		"chat template":       {[]string{"--submission", write(t, template)}, 200},
 	} {
 		t.Run(name, func(t *testing.T) {
-			result, report := run(t, 0, nil, append([]string{"--url", url, "--requests", "10"}, c.args...)...)
+			result, report := run(t, 0, nil, append([]string{"--url", url, "--requests", "10", "--rounds", "1"}, c.args...)...)
 			t.Log("\n" + result.Stdout)
 			for _, s := range report.Last().Samples {
 				if s.OutputTokens == 0 || s.PromptTokens == 0 || (c.budget > 0 && s.PromptTokens > c.budget) || s.FirstToken >= s.Seconds {
