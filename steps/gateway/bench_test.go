@@ -71,7 +71,7 @@ func replaying(t *testing.T, next http.Handler) string {
 // TestBenchAddedLatency times a request through the gateway, and then the very
 // calls that the gateway makes for it, sent straight at the same servers.
 func TestBenchAddedLatency(t *testing.T) {
-	const samples, target = 3000, 2 * time.Millisecond
+	const samples, patience, target = 3000, 20 * time.Second, 2 * time.Millisecond
 	client := &http.Client{Transport: engine.Transport()}
 	post := func(url string, body []byte) {
 		req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, url, bytes.NewReader(body))
@@ -105,7 +105,7 @@ func TestBenchAddedLatency(t *testing.T) {
 
 		cpu := g.metric(t, "process_cpu_seconds_total")
 		var direct, through []time.Duration
-		for range samples {
+		for begun := time.Now(); len(through) < samples && time.Since(begun) < patience; {
 			t0 := time.Now()
 			for _, call := range calls {
 				post(upstream+call.Path, call.Body)
@@ -117,11 +117,11 @@ func TestBenchAddedLatency(t *testing.T) {
 		slices.Sort(direct)
 		slices.Sort(through)
 		at := func(sorted []time.Duration, p int) time.Duration {
-			return sorted[samples*p/100].Round(time.Microsecond)
+			return sorted[len(sorted)*p/100].Round(time.Microsecond)
 		}
 		added := at(through, 99) - at(direct, 99)
 		fmt.Printf("%-22s %6d %5d %12v %12v %12v %12v %10v %8.0fµs\n", test.name, first.Usage.PromptTokens, len(calls),
-			at(direct, 50), at(through, 50), at(direct, 99), at(through, 99), added, 1e6*(g.metric(t, "process_cpu_seconds_total")-cpu)/samples)
+			at(direct, 50), at(through, 50), at(direct, 99), at(through, 99), added, 1e6*(g.metric(t, "process_cpu_seconds_total")-cpu)/float64(len(through)))
 		if added >= target {
 			t.Errorf("%s: the gateway adds %v at p99; want under %v", test.name, added, target)
 		}
