@@ -2,6 +2,7 @@ package serving
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 
@@ -15,6 +16,9 @@ import (
 
 // labelAlias marks a Service as an alias that slipway made.
 const labelAlias = "slipway/alias"
+
+// ErrUnfit means that a service has no ready engine or no ready gateway.
+var ErrUnfit = errors.New("cannot answer")
 
 // AliasURL returns an alias's address in the cluster.
 func AliasURL(alias, namespace string) string {
@@ -40,6 +44,15 @@ func (c Cluster) CheckAlias(ctx context.Context, alias string) error {
 	return err
 }
 
+// CheckTarget refuses, with ErrUnfit, a service that could not answer the alias's requests.
+func (c Cluster) CheckTarget(ctx context.Context, alias, service string) error {
+	pods, err := c.Pods(ctx, podsOfService(service))
+	if why := unhealthy(pods, 1); err == nil && why != "" {
+		return fault.Transient("the alias %s stays as it is, since %s %w: %s", alias, service, ErrUnfit, why)
+	}
+	return err
+}
+
 // PointAlias sends the alias's new connections to the named service. No request
 // is dropped: the address stays, the endpoints change in one write, and a
 // service that cannot answer is refused. Open connections stay where they are.
@@ -49,12 +62,8 @@ func (c Cluster) PointAlias(ctx context.Context, alias, service string) error {
 	if err != nil || (s != nil && maps.Equal(s.Spec.Selector, selector)) {
 		return err
 	}
-	pods, err := c.Pods(ctx, podsOfService(service))
-	if err != nil {
+	if err := c.CheckTarget(ctx, alias, service); err != nil {
 		return err
-	}
-	if why := unhealthy(pods, 1); why != "" {
-		return fault.Transient("the alias %s stays as it is, since %s cannot answer: %s", alias, service, why)
 	}
 	services := c.Kube.Core.Services(c.Namespace)
 	if s != nil {

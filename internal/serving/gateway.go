@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"path"
 	"slices"
+	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,6 +28,8 @@ func gatewayPod(s settings.Settings, r record.Record) corev1.PodSpec {
 	args := s.GatewayArgs(path.Join(submissionDir, submissionFile), r.Submission.RewardModel)
 	c := ownContainer(s, MainContainer, contract.Gateway.Binary, args)
 	c.Env = slices.Concat(c.Env,
+		// Go's collector does not know the container's limit by itself.
+		variables(map[string]string{"GOMEMLIMIT": strconv.FormatInt(int64(s.Gateway.Memory)*9/10, 10)}),
 		podspec.SecretEnv(s.Secrets.APIKey, contract.EnvAPIKey),
 		podspec.SecretEnv(s.RewardModels[r.Submission.RewardModel].Secret, contract.EnvRewardKey))
 	c.Resources = resources(s.Gateway.CPU, s.Gateway.Memory, s.Gateway.Memory)

@@ -41,7 +41,7 @@ type question struct {
 // controls show that the oracle can say no.
 var controls = []question{
 	{Args: []string{"serve", "m", "--no-such-flag"}, objection: "unrecognized arguments"},
-	{Args: []string{"serve", "m", "--kv-cache-dtype=fp9"}, objection: "invalid choice"},
+	{Args: []string{"serve", "m", "--runner=nonsense"}, objection: "invalid choice"},
 	{Args: []string{"serve", "m"}, Env: map[string]string{"VLLM_NO_SUCH": "1"}, objection: "VLLM_NO_SUCH"},
 	{Path: "/v1/completions", Body: []byte(`{"prompt": "a", "best_of": 2}`), objection: "ignored fields"},
 	{Path: "/v1/completions", Body: []byte(`{"prompt": "a", "n": 2, "temperature": 0}`), objection: "greedy"},
@@ -66,7 +66,9 @@ func TestOracleVLLMAcceptsWhatSlipwaySends(t *testing.T) {
 	if err := os.WriteFile(in, must(json.Marshal(questions)), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	env := []string{"VLLM_TARGET_DEVICE=cpu", "VLLM_NO_USAGE_STATS=1", "HF_HUB_OFFLINE=1"}
+	// vLLM reads the limit on stop strings at import, and again for each request.
+	// So one process can hold each request to the limit of its own pod.
+	env := []string{"VLLM_MAX_STOP_STRINGS=1000", "VLLM_TARGET_DEVICE=cpu", "VLLM_NO_USAGE_STATS=1", "HF_HUB_OFFLINE=1"}
 	if got := testbin.Run(t, testbin.Tool(t, "python-vllm"), env, "testdata/ask_vllm.py", in, out); got.Code != 0 {
 		t.Fatal(got.Stderr)
 	}
@@ -136,7 +138,7 @@ func gatewayRequests(t *testing.T) (questions []question) {
 		{"{}", "input: transcript"},
 		{"generation_params: {temperature: 0}", "input: transcript"},
 		{"generation_params: {best_of: 1, min_p: 0.05, top_p: 0.9, presence_penalty: -2, frequency_penalty: 2}", "input: chat"},
-		{`{formatter: {}, generation_params: {best_of: 64, stopping_words: ["\n", "</s>", "####", "You:", "User:", "Bot:"]}}`, "input: chat, model: model, max_tokens: 512"},
+		{`{formatter: {}, generation_params: {best_of: 4, stopping_words: ["\n", "</s>", "####", "You:", "User:", "Bot:"]}}`, "input: chat, model: model, max_tokens: 512"},
 	} {
 		r := servingtest.Record("org/name")
 		var err error

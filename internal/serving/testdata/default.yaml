@@ -11,7 +11,7 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: slipway
     networking.kserve.io/visibility: cluster-local
-    slipway/rollout: a5c2b00940bc
+    slipway/rollout: 61fb73177d6a
     slipway/submission: org-name_v1
   name: org-name-v1
   namespace: slipway-serving
@@ -170,6 +170,9 @@ spec:
       - --max-open-requests=1024
       - --max-request-size=1Mi
       - --request-timeout=2m
+      env:
+      - name: GOMEMLIMIT
+        value: "241591910"
       image: slipway.local/gateway:v0.1.0
       imagePullPolicy: IfNotPresent
       lifecycle:

@@ -11,7 +11,7 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: slipway
     networking.kserve.io/visibility: cluster-local
-    slipway/rollout: 239182bf523c
+    slipway/rollout: c3de5dd7f8c5
     slipway/submission: org-large_v1
   name: org-large-v1
   namespace: slipway-serving
@@ -187,6 +187,8 @@ spec:
       env:
       - name: SSL_CERT_DIR
         value: /etc/slipway-ca
+      - name: GOMEMLIMIT
+        value: "241591910"
       - name: SLIPWAY_API_KEY
         valueFrom:
           secretKeyRef:

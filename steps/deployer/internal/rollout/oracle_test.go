@@ -29,8 +29,9 @@ func TestOracleFatalLinesAreVLLMs(t *testing.T) {
 
 	// A long message is written as several literals, one a line.
 	seam := regexp.MustCompile(`"\n\s*f?"`)
+	sources := regexp.MustCompile(`/site-packages/(vllm|transformers(/models/auto)?/[^/]+\.py$)`)
 	err := filepath.WalkDir(filepath.Join(testbin.Tool(t, "python-vllm"), "../../lib"), func(path string, _ fs.DirEntry, err error) error {
-		if err != nil || filepath.Ext(path) != ".py" {
+		if err != nil || filepath.Ext(path) != ".py" || !sources.MatchString(path) {
 			return err
 		}
 		source, err := os.ReadFile(path)
