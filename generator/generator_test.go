@@ -214,7 +214,7 @@ func TestOnlyPassingFaultsAreRetried(t *testing.T) {
 	rule := generate(t, "").templates[contract.SubmitWorkflow].GetTemplateByName("deploy").RetryStrategy.Expression
 	for last, want := range map[[3]string]bool{
 		{"Failed", "1", ""}: false, {"Failed", "2", ""}: false, {"Failed", "75", ""}: true, {"Failed", "137", "OOMKilled"}: true,
-		{"Error", "0", "pod deleted"}: true, {"Failed", "-1", "Evicted"}: true,
+		{"Error", "0", "pod deleted"}: true, {"Failed", "-1", "Evicted"}: true, {"Failed", "-1", "timeout"}: false,
 		{"Failed", "75", "Pod was active on the node longer than the specified deadline"}: false,
 	} {
 		variables := map[string]any{"lastRetry.status": last[0], "lastRetry.exitCode": last[1], "lastRetry.message": last[2]}
@@ -255,9 +255,15 @@ func TestTheBinariesTakeTheirCommandLines(t *testing.T) {
 		for _, step := range wt.Spec.Templates {
 			if c := step.Container; c != nil {
 				// There are no settings here, so a binary that got past its flags says that.
-				args := slices.Clone(c.Args)
+				args := substitute(t, c.Args, map[string]any{
+					"workflow.uid": "u", "workflow.name": "n", "inputs.parameters.shard": "",
+					"inputs.parameters.submission_id": "$(HF_TOKEN)", "inputs.parameters.weights": "$(HF_TOKEN)",
+				})
+				if line := strings.Join(args, " "); strings.Contains(line, "$") {
+					t.Errorf("the kubelet would expand an input in %s", line)
+				}
 				for i, arg := range args {
-					args[i] = strings.NewReplacer("{{inputs.parameters.shard}}", "", "=/out", "="+t.TempDir(), "=/etc/slipway", "="+t.TempDir()).Replace(arg)
+					args[i] = strings.NewReplacer("=/out", "="+t.TempDir(), "=/etc/slipway", "="+t.TempDir()).Replace(arg)
 				}
 				result := testbin.Run(t, testbin.Build(t, c.Command[0]), nil, args...)
 				if result.Code != 2 || !strings.Contains(result.Stderr, "settings.yaml: no such file") {

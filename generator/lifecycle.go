@@ -15,7 +15,7 @@ func (g generator) resubmit() *wfv1.WorkflowTemplate {
 		name:        contract.ResubmitWorkflow,
 		description: "Make the next version of a stored submission.",
 		defaults:    contract.DefaultResubmit(),
-		title:       "'resubmit ' + " + plain(id),
+		title:       "'resubmit ' + " + plainParameter(id),
 		onExit:      "settle",
 		templates: []wfv1.Template{
 			{Name: entrypoint, Steps: sequence(call("admit"), rolloutAfter("admit"))},
@@ -31,9 +31,9 @@ func (g generator) score() *wfv1.WorkflowTemplate {
 		name:        contract.ScoreWorkflow,
 		description: "Measure how family friendly a deployed submission's replies are.",
 		defaults:    contract.ScoreParameters{},
-		title:       "'score ' + " + plain(id),
+		title:       "'score ' + " + plainParameter(id),
 		templates: []wfv1.Template{
-			{Name: entrypoint, Steps: sequence(call("score", id, "{{="+plain(id)+"}}"))},
+			{Name: entrypoint, Steps: sequence(call("score", id, "{{="+plainParameter(id)+"}}"))},
 			g.template(pod{name: "score", step: contract.Score, share: g.Steps.Scorer, secrets: secrets}),
 		},
 	})
@@ -43,12 +43,12 @@ func (g generator) manage() *wfv1.WorkflowTemplate {
 	collect := call("collect", contract.Weights.Name, "{{item}}")
 	collect.WithParam = "{{steps.manage.outputs.parameters." + contract.Unused.Name + "}}"
 	settle := fromSubmit(call("settle"))
-	settle.When = fmt.Sprintf("{{=lower(trim(workflow.parameters.action)) == '%s'}}", contract.ActionRedeploy)
+	settle.When = fmt.Sprintf("{{=lower(trim(workflow.parameters.action)) == '%s' && lower(trim(workflow.parameters.dry_run)) != 'true'}}", contract.ActionRedeploy)
 	return g.workflowTemplate(workflow{
 		name:        contract.ManageWorkflow,
 		description: "Apply the policy and sweep, or act on one submission or alias.",
 		defaults:    contract.DefaultManage(),
-		title:       fmt.Sprintf("trim(%s + ' ' + %s + ' ' + %s)", plain("action"), plain("alias"), plain(id)),
+		title:       fmt.Sprintf("trim(%s + ' ' + %s + ' ' + %s)", plainParameter("action"), plainParameter("alias"), plainParameter(id)),
 		onExit:      "exit",
 		templates: []wfv1.Template{
 			{Name: entrypoint, Steps: sequence(call("manage"), collect, rolloutAfter("manage"))},

@@ -51,7 +51,7 @@ var fixedFlags = map[contract.Flag]string{
 // kubelet expands dollars, so such text travels only in base64.
 var encodedFlags = map[contract.Flag]string{
 	contract.Parameters: "{{=toBase64(workflow.parameters.json)}}",
-	contract.Failures:   "{{=toBase64(workflow.failures)}}",
+	contract.Failures:   "{{=workflow.status == 'Succeeded' ? '' : toBase64(workflow.failures)}}", // which lists retried attempts too
 }
 
 func (g generator) template(p pod) wfv1.Template {
@@ -83,11 +83,17 @@ func (g generator) template(p pod) wfv1.Template {
 		Metrics:               stepMetrics(p.name),
 	}
 
+	if p.lock == nil {
+		// Unlike the deadline, this also ends a pod that is never scheduled. It would count a queue too.
+		t.Timeout = p.share.Timeout.Std().String()
+	}
+
 	values := map[contract.Flag]string{}
 	for _, f := range p.step.Flags {
 		if name, ok := inputFlags[f]; ok {
 			t.Inputs.Parameters = append(t.Inputs.Parameters, wfv1.Parameter{Name: name})
-			values[f] = input(name)
+			// A submitter can choose the entrypoint, and with it the inputs.
+			values[f] = "{{=" + plain("inputs.parameters."+name) + "}}"
 		} else if tag, ok := encodedFlags[f]; ok {
 			c.Env = append(c.Env, corev1.EnvVar{Name: f.Env, Value: tag})
 		} else {
@@ -142,7 +148,7 @@ func (g generator) retries() *wfv1.RetryStrategy {
 		RetryPolicy: wfv1.RetryPolicyAlways,
 		Backoff:     &wfv1.Backoff{Duration: "2s", Factor: new(intstr.FromInt(5)), Cap: "5m"},
 		Expression: fmt.Sprintf("(lastRetry.status == 'Error' || lastRetry.exitCode in ['-1', '%d', '137', '143'])"+
-			" && !(lastRetry.message contains 'longer than the specified deadline')", fault.ExitTransient),
+			" && !(lastRetry.message matches '^timeout$|longer than the specified deadline')", fault.ExitTransient),
 	}
 }
 

@@ -36,7 +36,7 @@ func (g generator) submit() *wfv1.WorkflowTemplate {
 		name:        contract.SubmitWorkflow,
 		description: "Take a model from the Hugging Face Hub to a stress-checked service.",
 		defaults:    submission.Default(),
-		title:       plain("model_repo"),
+		title:       plainParameter("model_repo"),
 		onExit:      "settle",
 		templates: []wfv1.Template{
 			{Name: entrypoint, Steps: sequence(call("admit"), call("rollout", forward("steps.admit.outputs", admitted...)...))},
@@ -56,7 +56,7 @@ func (g generator) submit() *wfv1.WorkflowTemplate {
 	})
 	// A label takes 63 characters, alphanumeric at both ends, and a bad one ends the run.
 	t.Spec.WorkflowMetadata.LabelsFrom = map[string]wfv1.LabelValueFrom{argo.LabelModel: {Expression: "trim(sprig.trunc(63, " +
-		"sprig.regexReplaceAll('[^a-z0-9]', sprig.regexReplaceAll('^.*(huggingface|hf)[.]co/', lower(" + plain("model_repo") + "), ''), '-')), '-')"}}
+		"sprig.regexReplaceAll('[^a-z0-9]', sprig.regexReplaceAll('^.*(huggingface|hf)[.]co/', lower(" + plainParameter("model_repo") + "), ''), '-')), '-')"}}
 	for i, p := range t.Spec.Arguments.Parameters {
 		if p.Name == "reward_model" {
 			names := append([]string{submission.DefaultRewardModel}, slices.Collect(maps.Keys(g.RewardModels))...)

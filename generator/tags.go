@@ -40,11 +40,13 @@ func sequence(steps ...wfv1.WorkflowStep) []wfv1.ParallelSteps {
 	return groups
 }
 
-// plain returns an expression for a workflow parameter that keeps only the
+// plain returns an expression for a variable that keeps only the
 // characters of a repo's name, so that it is safe in a title or an argument.
-func plain(parameter string) string {
-	return fmt.Sprintf("sprig.trunc(200, sprig.regexReplaceAll('[^A-Za-z0-9._/:-]', trim(workflow.parameters.%s), '-'))", parameter)
+func plain(variable string) string {
+	return fmt.Sprintf("sprig.trunc(300, sprig.regexReplaceAll('[^A-Za-z0-9._/:-]', trim(%s), '-'))", variable)
 }
+
+func plainParameter(name string) string { return plain("workflow.parameters." + name) }
 
 // literal returns value as JSON that cannot end the tag that holds it.
 func literal(value any) string {

@@ -51,6 +51,8 @@ func (g generator) workflowTemplate(w workflow) *wfv1.WorkflowTemplate {
 				SecondsAfterFailure: new(int32(seconds(g.Workflows.KeepFailed))),
 			},
 			PodGC: &wfv1.PodGC{Strategy: wfv1.PodGCOnWorkflowSuccess, DeleteDelayDuration: "1h"},
+			// This is the default, but unless it is stated the UI says that reports go with their run.
+			ArtifactGC: &wfv1.WorkflowLevelArtifactGC{ArtifactGC: wfv1.ArtifactGC{Strategy: wfv1.ArtifactGCNever}},
 			WorkflowMetadata: &wfv1.WorkflowMetadata{
 				Labels:      map[string]string{argo.LabelWorkflow: w.name},
 				Annotations: map[string]string{argo.Title: "{{=" + w.title + "}}"},

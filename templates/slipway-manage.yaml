@@ -76,7 +76,7 @@ spec:
             templateRef:
               name: slipway-submit
               template: settle
-            when: '{{=lower(trim(workflow.parameters.action)) == ''redeploy''}}'
+            when: '{{=lower(trim(workflow.parameters.action)) == ''redeploy'' && lower(trim(workflow.parameters.dry_run)) != ''true''}}'
     - name: manage
       outputs:
         parameters:
@@ -158,7 +158,7 @@ spec:
           duration: 2s
           factor: 5
           cap: 5m
-        expression: (lastRetry.status == 'Error' || lastRetry.exitCode in ['-1', '75', '137', '143']) && !(lastRetry.message contains 'longer than the specified deadline')
+        expression: (lastRetry.status == 'Error' || lastRetry.exitCode in ['-1', '75', '137', '143']) && !(lastRetry.message matches '^timeout$|longer than the specified deadline')
       serviceAccountName: slipway-manager
       metrics:
         prometheus:
@@ -195,7 +195,7 @@ spec:
         args:
           - collect
           - --settings=/etc/slipway/settings.yaml
-          - --weights={{inputs.parameters.weights}}
+          - --weights={{=sprig.trunc(300, sprig.regexReplaceAll('[^A-Za-z0-9._/:-]', trim(inputs.parameters.weights), '-'))}}
         env:
           - name: AWS_ACCESS_KEY_ID
             valueFrom:
@@ -235,7 +235,7 @@ spec:
           duration: 2s
           factor: 5
           cap: 5m
-        expression: (lastRetry.status == 'Error' || lastRetry.exitCode in ['-1', '75', '137', '143']) && !(lastRetry.message contains 'longer than the specified deadline')
+        expression: (lastRetry.status == 'Error' || lastRetry.exitCode in ['-1', '75', '137', '143']) && !(lastRetry.message matches '^timeout$|longer than the specified deadline')
       serviceAccountName: slipway-manager
       metrics:
         prometheus:
@@ -297,4 +297,6 @@ spec:
     labels:
       slipway/workflow: slipway-manage
     annotations:
-      workflows.argoproj.io/title: '{{=trim(sprig.trunc(200, sprig.regexReplaceAll(''[^A-Za-z0-9._/:-]'', trim(workflow.parameters.action), ''-'')) + '' '' + sprig.trunc(200, sprig.regexReplaceAll(''[^A-Za-z0-9._/:-]'', trim(workflow.parameters.alias), ''-'')) + '' '' + sprig.trunc(200, sprig.regexReplaceAll(''[^A-Za-z0-9._/:-]'', trim(workflow.parameters.submission_id), ''-'')))}}'
+      workflows.argoproj.io/title: '{{=trim(sprig.trunc(300, sprig.regexReplaceAll(''[^A-Za-z0-9._/:-]'', trim(workflow.parameters.action), ''-'')) + '' '' + sprig.trunc(300, sprig.regexReplaceAll(''[^A-Za-z0-9._/:-]'', trim(workflow.parameters.alias), ''-'')) + '' '' + sprig.trunc(300, sprig.regexReplaceAll(''[^A-Za-z0-9._/:-]'', trim(workflow.parameters.submission_id), ''-'')))}}'
+  artifactGC:
+    strategy: Never

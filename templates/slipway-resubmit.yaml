@@ -137,7 +137,7 @@ spec:
           duration: 2s
           factor: 5
           cap: 5m
-        expression: (lastRetry.status == 'Error' || lastRetry.exitCode in ['-1', '75', '137', '143']) && !(lastRetry.message contains 'longer than the specified deadline')
+        expression: (lastRetry.status == 'Error' || lastRetry.exitCode in ['-1', '75', '137', '143']) && !(lastRetry.message matches '^timeout$|longer than the specified deadline')
       serviceAccountName: slipway-manager
       metrics:
         prometheus:
@@ -156,6 +156,7 @@ spec:
                 - 300
                 - 1000
                 - 3000
+      timeout: 30m0s
     - name: settle
       metadata:
         annotations:
@@ -184,7 +185,7 @@ spec:
           - name: SLIPWAY_RERUN
             value: argo resubmit -n {{workflow.namespace}} {{workflow.name}}
           - name: SLIPWAY_FAILURES
-            value: '{{=toBase64(workflow.failures)}}'
+            value: '{{=workflow.status == ''Succeeded'' ? '''' : toBase64(workflow.failures)}}'
         resources:
           limits:
             memory: 1Gi
@@ -211,7 +212,7 @@ spec:
           duration: 2s
           factor: 5
           cap: 5m
-        expression: (lastRetry.status == 'Error' || lastRetry.exitCode in ['-1', '75', '137', '143']) && !(lastRetry.message contains 'longer than the specified deadline')
+        expression: (lastRetry.status == 'Error' || lastRetry.exitCode in ['-1', '75', '137', '143']) && !(lastRetry.message matches '^timeout$|longer than the specified deadline')
       serviceAccountName: slipway-manager
       metrics:
         prometheus:
@@ -230,6 +231,7 @@ spec:
                 - 300
                 - 1000
                 - 3000
+      timeout: 30m0s
   serviceAccountName: slipway-step
   volumes:
     - name: settings
@@ -270,4 +272,6 @@ spec:
     labels:
       slipway/workflow: slipway-resubmit
     annotations:
-      workflows.argoproj.io/title: '{{=''resubmit '' + sprig.trunc(200, sprig.regexReplaceAll(''[^A-Za-z0-9._/:-]'', trim(workflow.parameters.submission_id), ''-''))}}'
+      workflows.argoproj.io/title: '{{=''resubmit '' + sprig.trunc(300, sprig.regexReplaceAll(''[^A-Za-z0-9._/:-]'', trim(workflow.parameters.submission_id), ''-''))}}'
+  artifactGC:
+    strategy: Never

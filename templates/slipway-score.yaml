@@ -23,7 +23,7 @@ spec:
             arguments:
               parameters:
                 - name: submission_id
-                  value: '{{=sprig.trunc(200, sprig.regexReplaceAll(''[^A-Za-z0-9._/:-]'', trim(workflow.parameters.submission_id), ''-''))}}'
+                  value: '{{=sprig.trunc(300, sprig.regexReplaceAll(''[^A-Za-z0-9._/:-]'', trim(workflow.parameters.submission_id), ''-''))}}'
     - name: score
       inputs:
         parameters:
@@ -50,7 +50,7 @@ spec:
           - scorer
         args:
           - --settings=/etc/slipway/settings.yaml
-          - --id={{inputs.parameters.submission_id}}
+          - --id={{=sprig.trunc(300, sprig.regexReplaceAll('[^A-Za-z0-9._/:-]', trim(inputs.parameters.submission_id), '-'))}}
           - --out=/out
         env:
           - name: AWS_ACCESS_KEY_ID
@@ -93,7 +93,7 @@ spec:
           duration: 2s
           factor: 5
           cap: 5m
-        expression: (lastRetry.status == 'Error' || lastRetry.exitCode in ['-1', '75', '137', '143']) && !(lastRetry.message contains 'longer than the specified deadline')
+        expression: (lastRetry.status == 'Error' || lastRetry.exitCode in ['-1', '75', '137', '143']) && !(lastRetry.message matches '^timeout$|longer than the specified deadline')
       serviceAccountName: slipway-step
       metrics:
         prometheus:
@@ -112,6 +112,7 @@ spec:
                 - 300
                 - 1000
                 - 3000
+      timeout: 2h0m0s
   serviceAccountName: slipway-step
   volumes:
     - name: settings
@@ -152,4 +153,6 @@ spec:
     labels:
       slipway/workflow: slipway-score
     annotations:
-      workflows.argoproj.io/title: '{{=''score '' + sprig.trunc(200, sprig.regexReplaceAll(''[^A-Za-z0-9._/:-]'', trim(workflow.parameters.submission_id), ''-''))}}'
+      workflows.argoproj.io/title: '{{=''score '' + sprig.trunc(300, sprig.regexReplaceAll(''[^A-Za-z0-9._/:-]'', trim(workflow.parameters.submission_id), ''-''))}}'
+  artifactGC:
+    strategy: Never

@@ -245,7 +245,7 @@ spec:
           duration: 2s
           factor: 5
           cap: 5m
-        expression: (lastRetry.status == 'Error' || lastRetry.exitCode in ['-1', '75', '137', '143']) && !(lastRetry.message contains 'longer than the specified deadline')
+        expression: (lastRetry.status == 'Error' || lastRetry.exitCode in ['-1', '75', '137', '143']) && !(lastRetry.message matches '^timeout$|longer than the specified deadline')
       serviceAccountName: slipway-manager
       metrics:
         prometheus:
@@ -264,6 +264,7 @@ spec:
                 - 300
                 - 1000
                 - 3000
+      timeout: 30m0s
     - name: upload
       inputs:
         parameters:
@@ -280,8 +281,8 @@ spec:
           - uploader
         args:
           - --settings=/etc/slipway/settings.yaml
-          - --id={{inputs.parameters.submission_id}}
-          - --shard={{inputs.parameters.shard}}
+          - --id={{=sprig.trunc(300, sprig.regexReplaceAll('[^A-Za-z0-9._/:-]', trim(inputs.parameters.submission_id), '-'))}}
+          - --shard={{=sprig.trunc(300, sprig.regexReplaceAll('[^A-Za-z0-9._/:-]', trim(inputs.parameters.shard), '-'))}}
         env:
           - name: AWS_ACCESS_KEY_ID
             valueFrom:
@@ -327,7 +328,7 @@ spec:
           duration: 2s
           factor: 5
           cap: 5m
-        expression: (lastRetry.status == 'Error' || lastRetry.exitCode in ['-1', '75', '137', '143']) && !(lastRetry.message contains 'longer than the specified deadline')
+        expression: (lastRetry.status == 'Error' || lastRetry.exitCode in ['-1', '75', '137', '143']) && !(lastRetry.message matches '^timeout$|longer than the specified deadline')
       serviceAccountName: slipway-step
       podSpecPatch: '{{=inputs.parameters.accelerator == ''h100'' ? ''{"nodeSelector":{"nvidia.com/gpu.product":"NVIDIA-H100-80GB-HBM3" },"tolerations":[{"key":"nvidia.com/gpu","operator":"Exists","effect":"NoSchedule" }] }'' : ''{ }''}}'
       metrics:
@@ -368,8 +369,8 @@ spec:
           - uploader
         args:
           - --settings=/etc/slipway/settings.yaml
-          - --id={{inputs.parameters.submission_id}}
-          - --shard={{inputs.parameters.shard}}
+          - --id={{=sprig.trunc(300, sprig.regexReplaceAll('[^A-Za-z0-9._/:-]', trim(inputs.parameters.submission_id), '-'))}}
+          - --shard={{=sprig.trunc(300, sprig.regexReplaceAll('[^A-Za-z0-9._/:-]', trim(inputs.parameters.shard), '-'))}}
         env:
           - name: AWS_ACCESS_KEY_ID
             valueFrom:
@@ -415,7 +416,7 @@ spec:
           duration: 2s
           factor: 5
           cap: 5m
-        expression: (lastRetry.status == 'Error' || lastRetry.exitCode in ['-1', '75', '137', '143']) && !(lastRetry.message contains 'longer than the specified deadline')
+        expression: (lastRetry.status == 'Error' || lastRetry.exitCode in ['-1', '75', '137', '143']) && !(lastRetry.message matches '^timeout$|longer than the specified deadline')
       serviceAccountName: slipway-step
       metrics:
         prometheus:
@@ -461,7 +462,7 @@ spec:
           - templater
         args:
           - --settings=/etc/slipway/settings.yaml
-          - --id={{inputs.parameters.submission_id}}
+          - --id={{=sprig.trunc(300, sprig.regexReplaceAll('[^A-Za-z0-9._/:-]', trim(inputs.parameters.submission_id), '-'))}}
           - --out=/out
         env:
           - name: AWS_ACCESS_KEY_ID
@@ -504,7 +505,7 @@ spec:
           duration: 2s
           factor: 5
           cap: 5m
-        expression: (lastRetry.status == 'Error' || lastRetry.exitCode in ['-1', '75', '137', '143']) && !(lastRetry.message contains 'longer than the specified deadline')
+        expression: (lastRetry.status == 'Error' || lastRetry.exitCode in ['-1', '75', '137', '143']) && !(lastRetry.message matches '^timeout$|longer than the specified deadline')
       serviceAccountName: slipway-step
       podSpecPatch: '{{=inputs.parameters.accelerator == ''h100'' ? ''{"nodeSelector":{"nvidia.com/gpu.product":"NVIDIA-H100-80GB-HBM3" },"tolerations":[{"key":"nvidia.com/gpu","operator":"Exists","effect":"NoSchedule" }] }'' : ''{ }''}}'
       metrics:
@@ -524,6 +525,7 @@ spec:
                 - 300
                 - 1000
                 - 3000
+      timeout: 10m0s
     - name: deploy
       inputs:
         parameters:
@@ -551,7 +553,7 @@ spec:
           - deployer
         args:
           - --settings=/etc/slipway/settings.yaml
-          - --id={{inputs.parameters.submission_id}}
+          - --id={{=sprig.trunc(300, sprig.regexReplaceAll('[^A-Za-z0-9._/:-]', trim(inputs.parameters.submission_id), '-'))}}
           - --out=/out
         env:
           - name: AWS_ACCESS_KEY_ID
@@ -594,7 +596,7 @@ spec:
           duration: 2s
           factor: 5
           cap: 5m
-        expression: (lastRetry.status == 'Error' || lastRetry.exitCode in ['-1', '75', '137', '143']) && !(lastRetry.message contains 'longer than the specified deadline')
+        expression: (lastRetry.status == 'Error' || lastRetry.exitCode in ['-1', '75', '137', '143']) && !(lastRetry.message matches '^timeout$|longer than the specified deadline')
       serviceAccountName: slipway-deployer
       podSpecPatch: '{{=inputs.parameters.accelerator == ''h100'' ? ''{"nodeSelector":{"nvidia.com/gpu.product":"NVIDIA-H100-80GB-HBM3" },"tolerations":[{"key":"nvidia.com/gpu","operator":"Exists","effect":"NoSchedule" }] }'' : ''{ }''}}'
       metrics:
@@ -646,7 +648,7 @@ spec:
           - stress-checker
         args:
           - --settings=/etc/slipway/settings.yaml
-          - --id={{inputs.parameters.submission_id}}
+          - --id={{=sprig.trunc(300, sprig.regexReplaceAll('[^A-Za-z0-9._/:-]', trim(inputs.parameters.submission_id), '-'))}}
           - --out=/out
         env:
           - name: AWS_ACCESS_KEY_ID
@@ -689,7 +691,7 @@ spec:
           duration: 2s
           factor: 5
           cap: 5m
-        expression: (lastRetry.status == 'Error' || lastRetry.exitCode in ['-1', '75', '137', '143']) && !(lastRetry.message contains 'longer than the specified deadline')
+        expression: (lastRetry.status == 'Error' || lastRetry.exitCode in ['-1', '75', '137', '143']) && !(lastRetry.message matches '^timeout$|longer than the specified deadline')
       serviceAccountName: slipway-step
       podSpecPatch: '{{=inputs.parameters.accelerator == ''h100'' ? ''{"nodeSelector":{"nvidia.com/gpu.product":"NVIDIA-H100-80GB-HBM3" },"tolerations":[{"key":"nvidia.com/gpu","operator":"Exists","effect":"NoSchedule" }] }'' : ''{ }''}}'
       metrics:
@@ -709,6 +711,7 @@ spec:
                 - 300
                 - 1000
                 - 3000
+      timeout: 2h0m0s
     - name: promote
       outputs:
         parameters:
@@ -772,7 +775,7 @@ spec:
           duration: 2s
           factor: 5
           cap: 5m
-        expression: (lastRetry.status == 'Error' || lastRetry.exitCode in ['-1', '75', '137', '143']) && !(lastRetry.message contains 'longer than the specified deadline')
+        expression: (lastRetry.status == 'Error' || lastRetry.exitCode in ['-1', '75', '137', '143']) && !(lastRetry.message matches '^timeout$|longer than the specified deadline')
       serviceAccountName: slipway-manager
       metrics:
         prometheus:
@@ -822,7 +825,7 @@ spec:
           - name: SLIPWAY_RERUN
             value: argo resubmit -n {{workflow.namespace}} {{workflow.name}}
           - name: SLIPWAY_FAILURES
-            value: '{{=toBase64(workflow.failures)}}'
+            value: '{{=workflow.status == ''Succeeded'' ? '''' : toBase64(workflow.failures)}}'
         resources:
           limits:
             memory: 1Gi
@@ -849,7 +852,7 @@ spec:
           duration: 2s
           factor: 5
           cap: 5m
-        expression: (lastRetry.status == 'Error' || lastRetry.exitCode in ['-1', '75', '137', '143']) && !(lastRetry.message contains 'longer than the specified deadline')
+        expression: (lastRetry.status == 'Error' || lastRetry.exitCode in ['-1', '75', '137', '143']) && !(lastRetry.message matches '^timeout$|longer than the specified deadline')
       serviceAccountName: slipway-manager
       metrics:
         prometheus:
@@ -868,6 +871,7 @@ spec:
                 - 300
                 - 1000
                 - 3000
+      timeout: 30m0s
   serviceAccountName: slipway-step
   volumes:
     - name: settings
@@ -908,7 +912,9 @@ spec:
     labels:
       slipway/workflow: slipway-submit
     annotations:
-      workflows.argoproj.io/title: '{{=sprig.trunc(200, sprig.regexReplaceAll(''[^A-Za-z0-9._/:-]'', trim(workflow.parameters.model_repo), ''-''))}}'
+      workflows.argoproj.io/title: '{{=sprig.trunc(300, sprig.regexReplaceAll(''[^A-Za-z0-9._/:-]'', trim(workflow.parameters.model_repo), ''-''))}}'
     labelsFrom:
       slipway/model:
-        expression: trim(sprig.trunc(63, sprig.regexReplaceAll('[^a-z0-9]', sprig.regexReplaceAll('^.*(huggingface|hf)[.]co/', lower(sprig.trunc(200, sprig.regexReplaceAll('[^A-Za-z0-9._/:-]', trim(workflow.parameters.model_repo), '-'))), ''), '-')), '-')
+        expression: trim(sprig.trunc(63, sprig.regexReplaceAll('[^a-z0-9]', sprig.regexReplaceAll('^.*(huggingface|hf)[.]co/', lower(sprig.trunc(300, sprig.regexReplaceAll('[^A-Za-z0-9._/:-]', trim(workflow.parameters.model_repo), '-'))), ''), '-')), '-')
+  artifactGC:
+    strategy: Never

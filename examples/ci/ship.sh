@@ -8,15 +8,19 @@ submission=${1:?usage: ship.sh SUBMISSION_FILE}
 namespace=${SLIPWAY_NAMESPACE:-slipway}
 run=ship-$(date +%s)-$RANDOM
 
-slipway check "$submission" >&2
+# Argo gets what slipway has read, so that the two cannot read the file differently.
+parameters=$(mktemp)
+trap 'rm -f "$parameters"' EXIT
+slipway check --output json "$submission" >"$parameters"
 
 field() { kubectl --namespace "$namespace" get workflow "$run" --output "jsonpath={$1}"; }
 
 # A cancelled job stops its run, whose exit handler then frees the GPUs.
-trap 'argo --namespace "$namespace" stop "$run" >&2' INT TERM
-# --log alone exits with 0 when the run fails.
-if ! argo --namespace "$namespace" submit --from workflowtemplate/slipway-submit \
-  --name "$run" --parameter-file "$submission" --log --wait >&2; then
+trap 'argo --namespace "$namespace" stop "$run" >&2; exit 1' INT TERM
+# --log alone exits with 0 when the run fails. A trap would wait for a foreground command.
+argo --namespace "$namespace" submit --from workflowtemplate/slipway-submit \
+  --name "$run" --parameter-file "$parameters" --log --wait >&2 &
+if ! wait $!; then
   argo --namespace "$namespace" get "$run" >&2
   exit 1
 fi

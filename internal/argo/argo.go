@@ -18,6 +18,7 @@ import (
 
 	"github.com/slipway/slipway/internal/kube"
 	"github.com/slipway/slipway/internal/record"
+	"github.com/slipway/slipway/internal/submission"
 )
 
 // Labels to filter runs by, and the annotations that the Argo UI shows.
@@ -60,24 +61,24 @@ func (r Runs) Ending(ctx context.Context, run record.Run) (string, error) {
 		return value
 	}
 	switch phase := field("status", "phase"); {
+	case field("spec", "shutdown") == "Terminate": // one that waits for a lock stays Running until it has it
+		return "was terminated", nil
 	case phase != "Succeeded" && phase != "Failed" && phase != "Error":
 		return "", nil
-	case field("spec", "shutdown") == "Terminate":
-		return "was terminated", nil
 	default:
 		return fmt.Sprintf("ended as %s (%s)", phase, field("status", "message")), nil
 	}
 }
 
 // Start runs a WorkflowTemplate on a submission, unless a run of that name exists.
-func (r Runs) Start(ctx context.Context, template, name, id string) error {
+func (r Runs) Start(ctx context.Context, template, name string, of record.Record) error {
 	_, err := r.api().Create(ctx, &unstructured.Unstructured{Object: map[string]any{
 		"apiVersion": workflows.GroupVersion().String(),
 		"kind":       "Workflow",
-		"metadata":   map[string]any{"name": name, "labels": labels(id)},
+		"metadata":   map[string]any{"name": name, "labels": labels(of)},
 		"spec": map[string]any{
 			"workflowTemplateRef": map[string]any{"name": template},
-			"arguments":           map[string]any{"parameters": []any{map[string]any{"name": "submission_id", "value": id}}},
+			"arguments":           map[string]any{"parameters": []any{map[string]any{"name": "submission_id", "value": of.ID}}},
 		},
 	}}, metav1.CreateOptions{})
 	if apierrors.IsAlreadyExists(err) {
@@ -88,12 +89,12 @@ func (r Runs) Start(ctx context.Context, template, name, id string) error {
 
 // Describe labels a run with its submission, if any, and sets the line that the
 // Argo UI shows under its title.
-func (r Runs) Describe(ctx context.Context, run record.Run, id, line string) error {
+func (r Runs) Describe(ctx context.Context, run record.Run, of record.Record, line string) error {
 	if run.Name == "" {
 		return nil
 	}
 	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{
-		"labels":      labels(id),
+		"labels":      labels(of),
 		"annotations": map[string]any{Description: inert(line)},
 	}})
 	if err == nil {
@@ -102,13 +103,13 @@ func (r Runs) Describe(ctx context.Context, run record.Run, id, line string) err
 	return kube.Explain("describing the workflow "+run.Name, err)
 }
 
-// labels gives null for no id, which removes the label that `argo resubmit` copied.
-func labels(id string) map[string]any {
-	if id == "" {
+// labels gives null for the zero Record, which removes the label that `argo resubmit` copied.
+func labels(r record.Record) map[string]any {
+	if r.ID == "" {
 		return map[string]any{LabelSubmission: nil}
 	}
-	// An id may start with a dash, which a label may not.
-	return map[string]any{LabelSubmission: strings.TrimLeft(id, "-_")}
+	value := func(s string) string { return strings.Trim(fmt.Sprintf("%.63s", s), "-_") }
+	return map[string]any{LabelSubmission: value(r.ID), LabelModel: value(submission.Slug(r.Submission.ModelRepo))}
 }
 
 var markdown = regexp.MustCompile("[\\\\`*_<>\\[\\]{}&~]")

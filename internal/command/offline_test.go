@@ -37,7 +37,7 @@ func TestCheckDerivesTheFieldsOfAPrintedRecord(t *testing.T) {
 			t.Errorf("%s is %v, want %v", key, got[key], want)
 		}
 	}
-	if !strings.Contains(result.Stderr, "ignoring the derived fields submission_id, model_group, status") {
+	if !strings.Contains(result.Stderr, "ignoring the derived fields best_of, celo_rating") {
 		t.Errorf("no notice in %q", result.Stderr)
 	}
 	golden.Check(t, "testdata/check.yaml", []byte(offline(t, 0, "check", "../../examples/submission.yaml").Stdout))

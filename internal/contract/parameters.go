@@ -3,6 +3,8 @@ package contract
 import (
 	"encoding/base64"
 	"encoding/json"
+	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -70,7 +72,8 @@ func DefaultManage() ManageParameters { return ManageParameters{Action: ActionPo
 // DecodeParameters returns the value of the Parameters flag as a mapping.
 // Argo accepts any name and any value, so the caller has to check both.
 func DecodeParameters(encoded string) (*yaml.Node, error) {
-	var list []struct{ Name, Value string }
+	type parameter struct{ Name, Value string }
+	var list []parameter
 	data, err := base64.StdEncoding.DecodeString(encoded)
 	if err == nil {
 		err = json.Unmarshal(data, &list)
@@ -80,6 +83,10 @@ func DecodeParameters(encoded string) (*yaml.Node, error) {
 	}
 	n := &yaml.Node{Kind: yaml.MappingNode}
 	for _, p := range list {
+		// Argo adds the default of revision beside a Revision that was given.
+		if slices.ContainsFunc(list, func(q parameter) bool { return q.Name != p.Name && strings.ToLower(q.Name) == p.Name }) {
+			continue
+		}
 		value := document.Text(p.Value)
 		if p.Value == "" {
 			value.Tag = "!!null"

@@ -1,6 +1,7 @@
 package document
 
 import (
+	"encoding/json"
 	"fmt"
 	"reflect"
 	"slices"
@@ -140,8 +141,8 @@ func (d decoder) free(n *yaml.Node, path string) any {
 		value = new([]any)
 	case tag == "!!bool":
 		value = new(bool)
-	case tag == "!!int" || tag == "!!float":
-		value = new(float64)
+	case (tag == "!!int" || tag == "!!float") && json.Valid([]byte(n.Value)):
+		return json.Number(n.Value) // 1.10 may be a revision
 	default:
 		return n.Value
 	}

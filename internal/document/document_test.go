@@ -2,6 +2,7 @@ package document_test
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -63,11 +64,11 @@ func decode(t *testing.T, text string) (shelf, error) {
 func TestDecode(t *testing.T) {
 	want := shelf{
 		Items: []item{{"a", 7, true}, {"b", 2, true}},
-		Extra: map[string]any{"n": 1.5, "s": "1.5", "l": []any{true, map[string]any{"k": nil}}},
+		Extra: map[string]any{"n": json.Number("1.50"), "s": "1.5", "l": []any{true, map[string]any{"k": nil}}},
 	}
 	for _, text := range []string{
-		"items: [&a {name: a, on: Yes}, {size: 2, <<: *a, name: b}]\nextra: {n: 1.5, s: '1.5', l: [true, {k: }]}",
-		`{"items": [{"name": "a", "on": true}, {"name": "b", "size": 2, "on": "true"}], "extra": {"n": 1.5, "s": "1.5", "l": [true, {"k": null}]}}`,
+		"items: [&a {name: a, on: Yes}, {size: 2, <<: *a, name: b}]\nextra: {n: 1.50, s: '1.5', l: [true, {k: }]}",
+		`{"items": [{"name": "a", "on": true}, {"name": "b", "size": 2, "on": "true"}], "extra": {"n": 1.50, "s": "1.5", "l": [true, {"k": null}]}}`,
 	} {
 		got, err := decode(t, text)
 		if diff := cmp.Diff(want, got); err != nil || diff != "" {

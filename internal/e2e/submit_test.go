@@ -239,12 +239,12 @@ func TestAReferenceRecordIsAParameterFile(t *testing.T) {
 	s := install(t, "")
 	for _, name := range []string{"glm-moe-fp8", "qwen35-dense"} {
 		file := s.file(regexp.MustCompile(`(?m)^model_repo: .*`).ReplaceAllString(readFile(t, "../submission/testdata/"+name+".txt"), "model_repo: "+tinyRepo()))
-		var want submission.Submission
+		var want submission.Description
 		check(t, json.Unmarshal([]byte(s.slipway("check", "--output", "json", file).Stdout), &want))
 
 		got := s.submit("--parameter-file="+file, "--entrypoint=admit").succeeds().admitted()
 
-		if diff := cmp.Diff(want, got.Submission); diff != "" || want.Formatter == nil {
+		if diff := cmp.Diff(want.Submission, submission.Describe(got.Submission, 1, s.serving).Submission); diff != "" || want.Formatter == nil {
 			t.Errorf("%s (-check +record):\n%s", name, diff)
 		}
 	}

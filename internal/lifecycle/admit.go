@@ -99,6 +99,6 @@ func (m Manager) create(ctx context.Context, r record.Record) (record.Record, er
 		return r, err
 	}
 	slog.Info("admitted", "id", r.ID, "commit", r.Model.Commit, "accelerator", r.Placement.Accelerator, "gpus", r.Placement.GPUs)
-	m.describe(ctx, m.Run, r.ID, fmt.Sprintf("%s on %d x %s", r.ID, r.Placement.GPUs, r.Placement.Accelerator))
+	m.describe(ctx, m.Run, r, fmt.Sprintf("%s on %d x %s", r.ID, r.Placement.GPUs, r.Placement.Accelerator))
 	return r, nil
 }

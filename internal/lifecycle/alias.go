@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 
@@ -12,7 +13,7 @@ import (
 )
 
 // offerAlias points r's alias at r, unless that would be a step back: a slow run
-// may finish after a newer one, and a redeploy is old by nature.
+// may finish after a newer one.
 func (m Manager) offerAlias(ctx context.Context, r record.Record) error {
 	return m.switchAlias(ctx, r.Submission.Alias, func(a *record.Alias) error {
 		if a.Target != "" {
@@ -20,12 +21,12 @@ func (m Manager) offerAlias(ctx context.Context, r record.Record) error {
 			if err != nil {
 				return err
 			}
-			if current.Created.After(r.Created) || r.Run.UID != m.Run.UID {
+			if current.Created.After(r.Created) {
 				return nil
 			}
 		}
 		a.Point(r.ID, m.event("", "promoted"))
-		return nil
+		return m.checkTarget(ctx, a.Name, r.ID)
 	})
 }
 
@@ -40,8 +41,10 @@ func (m Manager) moveAlias(ctx context.Context, p contract.ManageParameters) err
 	e := m.byHand("", p)
 	return m.switchAlias(ctx, p.Alias, func(a *record.Alias) (err error) {
 		switch {
-		case p.Action == contract.ActionAlias || p.Action == contract.ActionRollback && p.SubmissionID != "":
-			err = m.requireDeployed(ctx, p.SubmissionID)
+		case (p.Action == contract.ActionAlias) != (p.SubmissionID != ""):
+			err = fault.Input("submission_id: the action alias needs one, and rollback and unalias take none")
+		case p.Action == contract.ActionAlias:
+			err = m.checkTarget(ctx, a.Name, p.SubmissionID)
 			a.Point(p.SubmissionID, e)
 		case a.Target == "":
 			err = fault.Input("alias: there is none called %s", a.Name)
@@ -60,24 +63,41 @@ func (m Manager) moveAlias(ctx context.Context, p contract.ManageParameters) err
 
 func (m Manager) rollBack(ctx context.Context, a *record.Alias, e record.Event) error {
 	for i, id := range slices.Backward(a.Previous) {
-		r, err := m.Records.Get(ctx, id)
-		if err != nil {
+		if err := m.checkTarget(ctx, a.Name, id); id != a.Target && !errors.Is(err, serving.ErrUnfit) {
+			a.RollBack(i, e)
 			return err
 		}
-		if r.Status == record.Deployed && id != a.Target {
-			a.RollBack(i, e)
-			return nil
-		}
 	}
-	return fault.Final("no earlier target of the alias %s is still deployed; redeploy one of %v first, or give a submission_id", a.Name, a.Previous)
+	return fault.Final("no earlier target of the alias %s is still deployed and healthy; redeploy one of %v first, or use the action alias", a.Name, a.Previous)
 }
 
-func (m Manager) requireDeployed(ctx context.Context, id string) error {
+// checkTarget comes before the alias's record changes, so that the cluster can follow it.
+func (m Manager) checkTarget(ctx context.Context, alias, id string) error {
 	r, err := m.Records.Get(ctx, id)
-	if err == nil && r.Status != record.Deployed {
-		return fault.Final("%s is %s, and an alias takes only a deployed submission", id, r.Status)
+	if err != nil {
+		return err
 	}
-	return err
+	if r.Status != record.Deployed {
+		return fault.Final("%s is %s and %w; an alias takes only a deployed submission", id, r.Status, serving.ErrUnfit)
+	}
+	return m.cluster().CheckTarget(ctx, alias, r.Service.Name)
+}
+
+// aliasTargets maps each of records that an alias serves to that alias. Until the
+// cluster has followed a switch, both the old target and the new one count.
+func (m Manager) aliasTargets(ctx context.Context, records ...record.Record) (map[string]string, error) {
+	aliases, err := m.Records.Aliases(ctx)
+	if err != nil {
+		return nil, err
+	}
+	selected, err := m.cluster().Aliases(ctx)
+	targets := record.Targets(aliases)
+	for alias, service := range selected {
+		if i := slices.IndexFunc(records, func(r record.Record) bool { return r.Service.Name == service }); i >= 0 {
+			targets[records[i].ID] = alias
+		}
+	}
+	return targets, err
 }
 
 // switchAlias applies change once for this run, and has the cluster follow.

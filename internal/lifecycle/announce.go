@@ -33,24 +33,34 @@ type Result struct {
 func (m Manager) announce(ctx context.Context, run record.Run, r record.Record, cause string) {
 	result := Result{Status: string(r.Status), SubmissionID: r.ID, ModelRepo: r.Submission.ModelRepo, Workflow: run.Name}
 	switch {
+	case r.Status == record.Deployed && cause != "":
+		result.Endpoint, result.Cause = r.Service.URL, cause
+		result.Text = fmt.Sprintf("%s is deployed at %s, but its run failed at %s%s", r.ID, r.Service.URL, cause, m.rerun(run, r))
 	case r.Status == record.Deployed:
 		result.Endpoint, result.Text = r.Service.URL, fmt.Sprintf("%s is deployed at %s", r.ID, r.Service.URL)
 	case r.ID != "":
-		result.Cause, result.Text = cause, fmt.Sprintf("%s was not deployed: %s", r.ID, cause)
-		if run.Name != "" {
-			result.Text += contract.RerunLead + contract.Rerun(m.Settings.Namespaces.Workflows, run.Name)
-		}
+		result.Cause, result.Text = cause, fmt.Sprintf("%s was not deployed: %s%s", r.ID, cause, m.rerun(run, r))
 	case cause != "":
 		result.Status, result.Cause, result.Text = "refused", cause, "Not admitted: "+cause
 	default:
 		result.Status, result.Text = "unchanged", "Nothing to do: the repo has not changed"
 	}
 	slog.Info(result.Text)
-	m.describe(ctx, run, r.ID, result.Text)
+	m.describe(ctx, run, r, result.Text)
 	if m.Webhook != "" {
-		aside(ctx, "the webhook was not told", func(ctx context.Context) error {
-			return fault.Persist(ctx, func() error { return post(ctx, m.Webhook, result) })
-		})
+		aside(ctx, "the webhook was not told", func(ctx context.Context) error { return post(ctx, m.Webhook, result) })
+	}
+}
+
+// rerun returns the end of a message that tells how to run a failed run again.
+func (m Manager) rerun(run record.Run, r record.Record) string {
+	switch namespace := m.Settings.Namespaces.Workflows; {
+	case run.Name == "":
+		return ""
+	case r.Status == record.Deployed: // a resubmit would make a second version
+		return fmt.Sprintf("%sargo retry -n %s %s", contract.RerunLead, namespace, run.Name)
+	default:
+		return contract.RerunLead + contract.Rerun(namespace, run.Name)
 	}
 }
 

@@ -88,7 +88,7 @@ func (m Manager) act(ctx context.Context, p contract.ManageParameters) (Outcome,
 		slog.Info("dry run: the action would be carried out", "id", r.ID, "action", p.Action)
 		return Outcome{}, errDryRun
 	}
-	m.describe(ctx, m.Run, r.ID, p.Reason)
+	m.describe(ctx, m.Run, r, p.Reason)
 	switch p.Action {
 	case contract.ActionRedeploy:
 		r, err = m.Records.Reopen(ctx, r.ID, m.byHand(record.Pending, p))
@@ -123,14 +123,14 @@ func (m Manager) permit(ctx context.Context, r record.Record, action string) err
 	case contract.ActionDeactivate:
 		from, to = record.Deployed, record.Inactive
 	}
-	if r.Status != from && r.Status != to {
+	if r.Status != from && r.Status != to && r.Status != record.Failed {
 		return fault.Final("%s is %s, and %s takes a submission that is %s", r.ID, r.Status, action, from)
 	}
-	aliases, err := m.Records.Aliases(ctx)
+	targets, err := m.aliasTargets(ctx, r)
 	if err != nil {
 		return err
 	}
-	return protection(r, record.Targets(aliases))
+	return protection(r, targets)
 }
 
 // protection says why r may not be retired, if anything keeps it.
@@ -148,18 +148,21 @@ func protection(r record.Record, aliasTargets map[string]string) error {
 func (m Manager) retire(ctx context.Context, id string, e record.Event) error {
 	r, err := m.Records.Update(ctx, id, func(r *record.Record) error {
 		switch r.Status {
-		case e.Status:
+		case e.Status, record.Failed: // only keep_on_failure can be holding its service
 			r.KeepUntil = time.Time{}
 			return nil
 		case record.Pending: // only its own run may end a redeploy
 			return fault.Final("%s is being redeployed", id)
+		}
+		if err := protection(*r, nil); err != nil {
+			return err
 		}
 		return r.Move(e)
 	})
 	if err != nil {
 		return err
 	}
-	slog.Info("retired", "id", id, "status", e.Status, "reason", e.Reason)
+	slog.Info("retired", "id", id, "status", r.Status, "reason", e.Reason)
 	return m.follow(ctx, r)
 }
 
@@ -169,8 +172,8 @@ func (m Manager) survey(ctx context.Context) ([]record.Record, map[string]string
 	if err != nil {
 		return nil, nil, err
 	}
-	aliases, err := m.Records.Aliases(ctx)
-	return records, record.Targets(aliases), err
+	targets, err := m.aliasTargets(ctx, records...)
+	return records, targets, err
 }
 
 func (m Manager) byHand(status record.Status, p contract.ManageParameters) record.Event {

@@ -45,6 +45,43 @@ func TestAnAliasNeverStepsBackByAccident(t *testing.T) {
 	w.must(w.act(contract.ActionDeactivate, older, ""))
 }
 
+func TestAnAliasStaysWhereItCanBeServed(t *testing.T) {
+	w := newWorld(t, "")
+	first, sick, newest := w.deploy("model_repo: org/a, alias: chat"), w.deploy("model_repo: org/a, alias: chat"), w.deploy("model_repo: org/a, alias: chat")
+	w.cluster.Remove("pods", "slipway-serving", "org-a-v2-predictor")
+	w.refused(w.act(contract.ActionAlias, sick, "chat"), "cannot answer")
+	w.must(w.act(contract.ActionSweep, "", ""))
+	w.expectAlias("chat", newest)
+
+	// The record has moved and the cluster has not.
+	w.cluster.Fail(func(r kubetest.Request) error {
+		if r.Verb == "update" {
+			return errors.New("down")
+		}
+		return nil
+	})
+	w.refused(w.act(contract.ActionRollback, "", "chat"), "pointing the alias")
+	w.cluster.Fail(nil)
+	for _, id := range []string{first, newest} {
+		w.refused(w.act(contract.ActionDeactivate, id, ""), "serves the alias")
+	}
+	w.must(w.act(contract.ActionSweep, "", ""))
+	w.expectAlias("chat", first)
+}
+
+func TestADamagedRecordCostsNoGPU(t *testing.T) {
+	w := newWorld(t, "workflows: {keep_failed_weights: 0s}")
+	m, r := w.start("model_repo: org/a")
+	w.setRun(m, "Error", "")
+	w.must(w.base.Records.Bucket.Put(w.ctx, record.Key("org-b_v1", "record.json"), []byte("{")))
+	for range 2 {
+		_, err := w.run().Manage(w.ctx, contract.DefaultManage())
+		w.refused(err, "is damaged")
+	}
+	w.expect(r.ID, record.Failed, "gone")
+	w.refused(w.run().Collect(w.ctx, r.Weights.Key), "is damaged")
+}
+
 func TestAFailedRedeployFallsBackToInactive(t *testing.T) {
 	w := newWorld(t, "")
 	id := w.deploy("model_repo: org/a")
@@ -66,7 +103,7 @@ func TestTheSweepSettlesDeadRuns(t *testing.T) {
 	w := newWorld(t, "")
 	_, alive := w.start("model_repo: org/a")
 	m, terminated := w.start("model_repo: org/a")
-	w.setRun(m, "Failed", "Terminate")
+	w.setRun(m, "Running", "Terminate")
 	m, deleted := w.start("model_repo: org/b")
 	w.cluster.Remove("workflows", "slipway", m.Run.Name)
 	m, replaced := w.start("model_repo: org/b")

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/slipway/slipway/internal/argo"
+	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/hub"
 	"github.com/slipway/slipway/internal/kube"
 	"github.com/slipway/slipway/internal/record"
@@ -18,7 +19,7 @@ import (
 )
 
 // sideTimeout limits work that is no part of a deployment, and must not hold one up.
-const sideTimeout = 10 * time.Second
+const sideTimeout = 5 * time.Second
 
 // Manager acts on one installation for one run.
 type Manager struct {
@@ -66,11 +67,11 @@ func (m Manager) follow(ctx context.Context, r record.Record) error {
 func aside(ctx context.Context, what string, work func(context.Context) error) {
 	ctx, cancel := context.WithTimeout(ctx, sideTimeout)
 	defer cancel()
-	if err := work(ctx); err != nil {
+	if err := fault.Persist(ctx, func() error { return work(ctx) }); err != nil {
 		slog.Warn(what, "cause", err)
 	}
 }
 
-func (m Manager) describe(ctx context.Context, run record.Run, id, line string) {
-	aside(ctx, "the run's description was not set", func(ctx context.Context) error { return m.runs().Describe(ctx, run, id, line) })
+func (m Manager) describe(ctx context.Context, run record.Run, r record.Record, line string) {
+	aside(ctx, "the run's description was not set", func(ctx context.Context) error { return m.runs().Describe(ctx, run, r, line) })
 }

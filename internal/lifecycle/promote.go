@@ -16,8 +16,8 @@ import (
 )
 
 // Promote marks the run's submission deployed, if its service has passed the
-// gate and still stands. Then it starts the scoring, switches the alias, and
-// retires what the submission's schedule no longer keeps.
+// gate and still stands. Then it switches the alias, retires what the
+// submission's schedule no longer keeps, and starts the scoring.
 func (m Manager) Promote(ctx context.Context) (record.Record, error) {
 	r, err := m.Records.OfRun(ctx, m.Run)
 	if errors.Is(err, bucket.ErrNotFound) {
@@ -48,23 +48,30 @@ func (m Manager) Promote(ctx context.Context) (record.Record, error) {
 	}
 	slog.Info("deployed", "id", r.ID, "endpoint", r.Service.URL)
 
+	// A redeploy is old by nature, and leaves aliases and schedules alone.
+	if r.Run.UID == m.Run.UID {
+		if r.Submission.Alias != "" {
+			err = m.offerAlias(ctx, r)
+		}
+		if err == nil {
+			err = m.keepLast(ctx, r)
+		}
+	}
 	if m.Settings.Scoring.Judge.URL != "" {
 		// Named after this run, so that a retried promote starts no second one.
 		name := fmt.Sprintf("%s-%.8x", contract.ScoreWorkflow, sha256.Sum256([]byte(m.Run.UID)))
-		aside(ctx, "scoring was not started", func(ctx context.Context) error { return m.runs().Start(ctx, contract.ScoreWorkflow, name, r.ID) })
+		aside(ctx, "scoring was not started", func(ctx context.Context) error { return m.runs().Start(ctx, contract.ScoreWorkflow, name, r) })
 	}
-	if r.Submission.Alias != "" {
-		if err := m.offerAlias(ctx, r); err != nil {
-			return r, err
-		}
+	if err != nil {
+		return r, fmt.Errorf("%s is deployed, but %w%s", r.ID, err, m.rerun(m.Run, r))
 	}
-	return r, m.keepLast(ctx, r)
+	return r, nil
 }
 
 // keepLast deactivates the older versions that r's schedule made.
 func (m Manager) keepLast(ctx context.Context, r record.Record) error {
 	schedule, _ := m.Settings.Schedules.Named(r.Schedule)
-	if schedule.KeepLast == 0 || r.Run.UID != m.Run.UID {
+	if schedule.KeepLast == 0 {
 		return nil
 	}
 	records, targets, err := m.survey(ctx)

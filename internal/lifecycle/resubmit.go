@@ -39,6 +39,9 @@ func (m Manager) Resubmit(ctx context.Context, p contract.ResubmitParameters) (r
 	if err != nil {
 		return record.Record{}, err
 	}
+	if was, is := base.Weights, plan.Weights; pinned.Revision != s.Revision && is.Repo == was.Repo && is.Commit != was.Commit {
+		return record.Record{}, fault.Input("commit: %s served %s at %.8s, and that repo has moved on; use commit=newest, or redeploy it", base.ID, was.Repo, was.Commit)
+	}
 	if p.OnlyIfChanged {
 		last, found, err := m.Records.Latest(ctx, s.ModelRepo, func(r record.Record) bool {
 			return r.Status != record.Failed && (r.ID == base.ID || r.Base == base.ID && r.Schedule == p.Schedule)
@@ -46,7 +49,7 @@ func (m Manager) Resubmit(ctx context.Context, p contract.ResubmitParameters) (r
 		if err != nil {
 			return record.Record{}, err
 		}
-		if found && last.Model.Commit == plan.Model.Commit {
+		if found && last.Model.Commit == plan.Model.Commit && last.Weights.Commit == plan.Weights.Commit {
 			slog.Info("nothing to do: the repo has not changed", "since", last.ID, "commit", last.Model.Commit)
 			return record.Record{}, nil
 		}

@@ -21,7 +21,10 @@ func (m Manager) Settle(ctx context.Context, cause string) error {
 	} else if err != nil {
 		return err
 	}
-	return m.abandon(ctx, r, cmp.Or(cause, "the run ended before promote"))
+	if r.Status == record.Pending {
+		cause = cmp.Or(cause, "the run ended before promote")
+	}
+	return m.abandon(ctx, r, cause)
 }
 
 // abandon ends the run that owns r, and frees what that run no longer needs.

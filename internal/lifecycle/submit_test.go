@@ -79,7 +79,11 @@ func TestEveryStepCanRunAgain(t *testing.T) {
 	}
 	for range 2 {
 		w.promote(m)
-		w.must(m.Settle(w.ctx, "promote: Stopped with strategy 'Stop'"))
+		w.must(m.Settle(w.ctx, ""))
+	}
+	w.must(m.Settle(w.ctx, "promote: Stopped"))
+	if got := w.told[2].Text; !strings.HasSuffix(got, "but its run failed at promote: Stopped. To run it again: argo retry -n slipway run-1") {
+		t.Errorf("the webhook was told %q", got)
 	}
 	w.expect(r.ID, record.Deployed, "up")
 	w.expectAlias("chat", r.ID)
@@ -152,6 +156,11 @@ func TestKeepOnFailure(t *testing.T) {
 	if w.expect(r.ID, record.Failed, "up"); !w.hasWeights(r) {
 		t.Error("the weights of a kept service are gone")
 	}
+	m, other := w.start("model_repo: org/b")
+	w.must(m.Settle(w.ctx, "slow"))
+	w.must(w.act(contract.ActionTeardown, other.ID, ""))
+	w.expect(other.ID, record.Failed, "gone")
+
 	w.elapsed.Add(int64(time.Hour))
 	w.must(w.act(contract.ActionSweep, "", ""))
 	w.expect(r.ID, record.Failed, "gone")

@@ -26,10 +26,10 @@ func (m Manager) sweep(ctx context.Context, dryRun bool) ([]string, error) {
 		services[s.SubmissionID] = s
 	}
 	records, err := m.Records.List(ctx)
-	if err != nil {
+	if err != nil && !errors.Is(err, record.ErrUnreadable) {
 		return nil, err
 	}
-	var errs []error
+	errs := []error{err}
 	repair := func(what, name string, do func() error) {
 		if dryRun {
 			slog.Info("dry run: would "+what, "name", name)
@@ -133,8 +133,15 @@ func (m Manager) sweepAliases(ctx context.Context, records []record.Record, repa
 		case want == actual[a.Name]:
 		case a.Target == "":
 			repair("remove an alias", a.Name, func() error { return m.cluster().DeleteAlias(ctx, a.Name) })
-		default:
-			repair("point an alias at its target", a.Name, func() error { return m.cluster().PointAlias(ctx, a.Name, want) })
+		case want != "":
+			repair("point an alias at its target", a.Name, func() error {
+				err := m.cluster().PointAlias(ctx, a.Name, want)
+				if errors.Is(err, serving.ErrUnfit) { // the target's record is flagged, and a later sweep tries again
+					slog.Warn(err.Error())
+					return nil
+				}
+				return err
+			})
 		}
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"github.com/slipway/slipway/internal/bucket"
@@ -12,18 +13,21 @@ import (
 // FormatVersion is the version of the records, runs and aliases that this build writes.
 const FormatVersion = 1
 
+// ErrUnreadable means that an object is damaged, or of a newer format.
+var ErrUnreadable = errors.New("cannot be read")
+
 func decode[T any](key string, data []byte) (value T, err error) {
 	var header struct {
 		FormatVersion int `json:"format_version"`
 	}
 	if err = json.Unmarshal(data, &header); err == nil && header.FormatVersion != FormatVersion {
-		return value, fmt.Errorf("%s has format version %d and this slipway reads %d; upgrade slipway", key, header.FormatVersion, FormatVersion)
+		return value, fmt.Errorf("%s %w: it has format version %d and this slipway reads %d; upgrade slipway", key, ErrUnreadable, header.FormatVersion, FormatVersion)
 	}
 	if err == nil {
 		err = json.Unmarshal(data, &value)
 	}
 	if err != nil {
-		return value, fmt.Errorf("%s is damaged: %w; restore or delete it", key, err)
+		return value, fmt.Errorf("%s %w: it is damaged (%w); restore or delete it", key, ErrUnreadable, err)
 	}
 	return value, nil
 }

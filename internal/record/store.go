@@ -68,21 +68,25 @@ func (s Store) Update(ctx context.Context, id string, change func(*Record) error
 	})
 }
 
-// List returns every record, the oldest first.
+// List returns every record, the oldest first. With ErrUnreadable it still
+// returns the others.
 func (s Store) List(ctx context.Context) ([]Record, error) {
 	ids, err := s.ids(ctx)
 	if err != nil {
 		return nil, err
 	}
-	records := make([]Record, len(ids))
+	records, unreadable := make([]Record, len(ids)), make([]error, len(ids))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelReads)
 	for i, id := range ids {
 		group.Go(func() (err error) {
-			if records[i], err = s.Get(ctx, id); errors.Is(err, bucket.ErrNotFound) {
-				return nil
+			switch records[i], err = s.Get(ctx, id); {
+			case errors.Is(err, ErrUnreadable):
+				records[i], unreadable[i] = Record{}, err
+			case !errors.Is(err, bucket.ErrNotFound):
+				return err
 			}
-			return err
+			return nil
 		})
 	}
 	if err := group.Wait(); err != nil {
@@ -90,7 +94,7 @@ func (s Store) List(ctx context.Context) ([]Record, error) {
 	}
 	records = slices.DeleteFunc(records, func(r Record) bool { return r.ID == "" })
 	slices.SortStableFunc(records, func(a, b Record) int { return a.Created.Compare(b.Created) })
-	return records, nil
+	return records, errors.Join(unreadable...)
 }
 
 func (s Store) ids(ctx context.Context) ([]string, error) {

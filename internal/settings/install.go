@@ -67,8 +67,8 @@ func (i *Images) check(faults *fault.List) {
 
 // Secrets names the Secrets that steps and services read.
 type Secrets struct {
-	Bucket        string `json:"bucket" doc:"AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY for the bucket, in the workflow namespace. Leave it empty with IRSA."`
-	WeightsReader string `json:"weights_reader" doc:"The same two keys for a credential that only reads weights/, in the serving namespace. Leave it empty with IRSA."`
+	Bucket        string `json:"bucket" doc:"AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY for the bucket, in the workflow namespace. With IRSA, set it to ''."`
+	WeightsReader string `json:"weights_reader" doc:"The same two keys for a credential that only reads weights/, in the serving namespace. With IRSA, set it to ''."`
 	Hub           string `json:"hub" doc:"HF_TOKEN, in the workflow namespace. It need not exist for public repos."`
 	APIKey        string `json:"api_key" doc:"SLIPWAY_API_KEY, which callers of every service must then send, in both namespaces."`
 	Webhook       string `json:"webhook" doc:"SLIPWAY_WEBHOOK_URL, which is sent the result of each run, in the workflow namespace."`

@@ -14,7 +14,7 @@ import (
 type Settings struct {
 	Namespaces   Namespaces   `json:"namespaces" doc:"Where slipway runs."`
 	Images       Images       `json:"images" doc:"Where the step images are."`
-	Secrets      Secrets      `json:"secrets" doc:"Names of Secrets. An empty name means none."`
+	Secrets      Secrets      `json:"secrets" doc:"Names of Secrets. The name '' means none."`
 	Bucket       Bucket       `json:"bucket" doc:"The S3 bucket that holds records, weights and reports."`
 	Hub          Hub          `json:"hub" doc:"The Hugging Face Hub."`
 	Accelerators Accelerators `json:"accelerators" doc:"The GPU pools, in order of preference."`

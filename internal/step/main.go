@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/urfave/cli/v2"
@@ -56,7 +57,7 @@ func Run(ctx context.Context, app *cli.App, args []string) error {
 
 func report(name string, err error) {
 	message := fmt.Sprintf("%.*s", maxMessageRunes, err)
-	if rerun := os.Getenv(contract.EnvRerun); rerun != "" && fault.ExitCode(err) != fault.ExitInput {
+	if rerun := os.Getenv(contract.EnvRerun); rerun != "" && fault.ExitCode(err) != fault.ExitInput && !strings.Contains(message, contract.RerunLead) {
 		message += contract.RerunLead + rerun
 	}
 	fmt.Fprintf(os.Stderr, "%s: %s\n", name, message)

@@ -31,3 +31,13 @@ func Describe(s Submission, version int, namespace string) Description {
 		BestOf: p.BestOf, MaxInputTokens: p.MaxInputTokens, MaxOutputTokens: p.MaxOutputTokens,
 	}
 }
+
+// undescribe takes back what Describe filled in for the version called id.
+func (s *Submission) undescribe(id string) {
+	if s.ModelName == id {
+		s.ModelName = ""
+	}
+	if s.Formatter == nil && len(s.GenerationParams.StoppingWords) == 0 {
+		s.GenerationParams.StoppingWords = nil
+	}
+}

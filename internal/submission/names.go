@@ -20,9 +20,12 @@ var (
 	idPattern = regexp.MustCompile(`^[a-z0-9_-]{1,29}_v[1-9][0-9]{0,8}$`)
 )
 
+// Slug returns repo in lower case, with a dash for all but letters and digits.
+func Slug(repo string) string { return notSlug.ReplaceAllString(strings.ToLower(repo), "-") }
+
 // ID returns the id of a version of repo. Two repos can share an id.
 func ID(repo string, version int) string {
-	slug := notSlug.ReplaceAllString(strings.ToLower(repo), "-")
+	slug := Slug(repo)
 	suffix := fmt.Sprintf("_v%d", version)
 	if len(slug)+len(suffix) <= maxIDLength {
 		return slug + suffix

@@ -3,6 +3,8 @@ package submission
 import (
 	"bytes"
 	"fmt"
+	"maps"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -60,7 +62,8 @@ func requote(data []byte) []byte {
 	})
 }
 
-// Override returns s with the keys of the mapping n set, and checked.
+// Override returns s with the keys of the mapping n set, and checked. A key
+// that is empty or null goes back to its default.
 func (s Submission) Override(n *yaml.Node) (_ Submission, ignored []string, err error) {
 	if s.Formatter != nil {
 		s.Formatter = new(*s.Formatter)
@@ -68,8 +71,19 @@ func (s Submission) Override(n *yaml.Node) (_ Submission, ignored []string, err 
 	s.GenerationParams.StoppingWords = slices.Clone(s.GenerationParams.StoppingWords)
 
 	var faults fault.List
-	n, ignored = authored(n, &faults)
+	n, derived := s.authored(n, &faults)
 	document.Decode(n, &s, &faults)
+	ignored = slices.Sorted(maps.Keys(derived))
+	if id, printed := derived["submission_id"]; printed {
+		s.undescribe(id)
+	} else {
+		// Outside a printed record the author meant these, and must not lose them.
+		for _, key := range repeatedKeys {
+			if slices.Contains(ignored, key) {
+				faults.Add(key, "belongs under generation_params, as in generation_params: {%s: ...}", key)
+			}
+		}
+	}
 	s.normalize(&faults)
 	s.validate(&faults)
 	if err := faults.Err(); err != nil {
@@ -78,22 +92,22 @@ func (s Submission) Override(n *yaml.Node) (_ Submission, ignored []string, err 
 	return s, ignored, nil
 }
 
-// authored returns the keys of n that the author meant to set.
-func authored(n *yaml.Node, faults *fault.List) (_ *yaml.Node, ignored []string) {
+// authored splits n into the keys to decode and the derived ones, and resets those of s that n leaves blank.
+func (s *Submission) authored(n *yaml.Node, faults *fault.List) (_ *yaml.Node, derived map[string]string) {
 	if n.Kind != yaml.MappingNode {
 		return n, nil
 	}
-	kept := &yaml.Node{Kind: yaml.MappingNode}
+	kept, derived := &yaml.Node{Kind: yaml.MappingNode}, map[string]string{}
 	for pair := range slices.Chunk(n.Content, 2) {
 		key, value := strings.ToLower(pair[0].Value), pair[1]
-		text := strings.TrimSpace(value.Value)
-		switch {
+		switch text := strings.TrimSpace(value.Value); {
 		case slices.Contains(derivedKeys, key) || slices.Contains(repeatedKeys, key):
-			ignored = append(ignored, key)
+			derived[key] = text
 			continue
 		case value.Kind != yaml.ScalarNode:
-		case text == "" || text == "null" || text == "None" && key != "quantization":
-			// An empty form field, and null as Argo and Python print it.
+		case text == "" || text == "~" || text == "null" || text == "None" && key != "quantization":
+			// An empty form field, and null as YAML, Argo and Python print it.
+			s.reset(key)
 			value = &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null"}
 		case value.Tag == "!!str" && (key == "generation_params" || key == "formatter"):
 			// Argo's parameters are all text, so a section may come as a document in a string.
@@ -106,13 +120,15 @@ func authored(n *yaml.Node, faults *fault.List) (_ *yaml.Node, ignored []string)
 		}
 		kept.Content = append(kept.Content, pair[0], value)
 	}
-	// Outside a printed record the author meant these, and must not lose them.
-	for _, key := range repeatedKeys {
-		if slices.Contains(ignored, key) && !slices.Contains(ignored, "submission_id") {
-			faults.Add(key, "belongs under generation_params, as in generation_params: {%s: ...}", key)
+	return kept, derived
+}
+
+func (s *Submission) reset(key string) {
+	for _, f := range document.Fields(reflect.TypeFor[Submission]()) {
+		if f.Key == key {
+			reflect.ValueOf(s).Elem().FieldByIndex(f.Index).Set(reflect.ValueOf(Default()).FieldByIndex(f.Index))
 		}
 	}
-	return kept, ignored
 }
 
 func (s *Submission) normalize(faults *fault.List) {

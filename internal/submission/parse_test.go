@@ -89,6 +89,10 @@ func TestDefaults(t *testing.T) {
 	if diff := cmp.Diff(want, parse(t, "model_repo: org/name")); diff != "" {
 		t.Errorf("without a formatter there is no default stop:\n%s", diff)
 	}
+	printed, _ := json.Marshal(submission.Describe(want, 1, "serving"))
+	if diff := cmp.Diff(want, parse(t, string(printed))); diff != "" {
+		t.Errorf("printing it fixed a default:\n%s", diff)
+	}
 	want.GenerationParams.StoppingWords = []string{"\n"}
 	want.Formatter = &submission.Formatter{
 		MemoryTemplate: "{bot_name}'s Persona: {memory}\n####\n", BotTemplate: "{bot_name}: {message}\n",
@@ -206,6 +210,12 @@ func TestReviseLeavesTheOriginal(t *testing.T) {
 	want := parse(t, "model_repo: a/b\nformatter: {bot_template: x, user_template: y}\ngeneration_params: {top_k: 7, best_of: 2}")
 	if diff := cmp.Diff(want, got) + cmp.Diff(parse(t, text), base); diff != "" {
 		t.Error(diff)
+	}
+	n, _ = document.Parse([]byte("{alias: '', replicas: ~, formatter: null, generation_params: }"))
+	base.Alias, base.Replicas = "chat", 2
+	got, err = base.Revise(n)
+	if diff := cmp.Diff(parse(t, "model_repo: a/b"), got); err != nil || diff != "" {
+		t.Errorf("a blank key goes back to its default: %v\n%s", err, diff)
 	}
 	n, _ = document.Parse([]byte("model_repo: c/d"))
 	if _, err := base.Revise(n); err == nil {
