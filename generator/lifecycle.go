@@ -16,11 +16,10 @@ func (g generator) resubmit() *wfv1.WorkflowTemplate {
 		description: "Make the next version of a stored submission.",
 		defaults:    contract.DefaultResubmit(),
 		title:       "'resubmit ' + " + plainParameter(id),
-		onExit:      "settle",
+		onExit:      sequence(fromSubmit(call("settle"))),
 		templates: []wfv1.Template{
 			{Name: entrypoint, Steps: sequence(call("admit"), rolloutAfter("admit"))},
 			g.manager("admit", contract.Resubmit, g.hubToken(), nil),
-			g.manager("settle", contract.Settle, g.webhook(), nil),
 		},
 	})
 }
@@ -49,10 +48,9 @@ func (g generator) manage() *wfv1.WorkflowTemplate {
 		description: "Apply the policy and sweep, or act on one submission or alias.",
 		defaults:    contract.DefaultManage(),
 		title:       fmt.Sprintf("trim(%s + ' ' + %s + ' ' + %s)", plainParameter("action"), plainParameter("alias"), plainParameter(id)),
-		onExit:      "exit",
+		onExit:      sequence(settle),
 		templates: []wfv1.Template{
 			{Name: entrypoint, Steps: sequence(call("manage"), collect, rolloutAfter("manage"))},
-			{Name: "exit", Steps: sequence(settle)},
 			g.manager("manage", contract.Manage, g.webhook(), mutex(lifecycleMutex)),
 			g.manager("collect", contract.Collect, nil, weightsMutex()),
 		},

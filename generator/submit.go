@@ -37,7 +37,7 @@ func (g generator) submit() *wfv1.WorkflowTemplate {
 		description: "Take a model from the Hugging Face Hub to a stress-checked service.",
 		defaults:    submission.Default(),
 		title:       plainParameter("model_repo"),
-		onExit:      "settle",
+		onExit:      sequence(call("settle")),
 		templates: []wfv1.Template{
 			{Name: entrypoint, Steps: sequence(call("admit"), call("rollout", forward("steps.admit.outputs", admitted...)...))},
 			{Name: "rollout", Inputs: inputs(admitted), Synchronization: bothKindsOfLock(), Steps: sequence(

@@ -23,7 +23,7 @@ type workflow struct {
 	defaults any
 	// title is the expression that names a run in the Argo UI.
 	title     string
-	onExit    string
+	onExit    []wfv1.ParallelSteps
 	templates []wfv1.Template
 }
 
@@ -38,7 +38,6 @@ func (g generator) workflowTemplate(w workflow) *wfv1.WorkflowTemplate {
 		ObjectMeta: g.meta(w.name, g.Namespaces.Workflows),
 		Spec: wfv1.WorkflowSpec{
 			Entrypoint:         entrypoint,
-			OnExit:             w.onExit,
 			Arguments:          wfv1.Arguments{Parameters: parameters(w.defaults)},
 			Templates:          w.templates,
 			ServiceAccountName: stepAccount,
@@ -61,6 +60,11 @@ func (g generator) workflowTemplate(w workflow) *wfv1.WorkflowTemplate {
 		},
 	}
 	t.Annotations = map[string]string{argo.Description: w.description}
+	if w.onExit != nil {
+		// As the handler itself, a pod with retries would not be spared by the run's deadline.
+		t.Spec.OnExit = "exit"
+		t.Spec.Templates = append(t.Spec.Templates, wfv1.Template{Name: t.Spec.OnExit, Steps: w.onExit})
+	}
 	if g.Workflows.Deadline > 0 {
 		t.Spec.ActiveDeadlineSeconds = new(int64(seconds(g.Workflows.Deadline)))
 	}

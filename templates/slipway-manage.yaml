@@ -70,13 +70,6 @@ spec:
                 - name: weights
                   value: '{{steps.manage.outputs.parameters.weights}}'
             when: '''{{steps.manage.outputs.parameters.accelerator}}'' != '''''
-    - name: exit
-      steps:
-        - - name: settle
-            templateRef:
-              name: slipway-submit
-              template: settle
-            when: '{{=lower(trim(workflow.parameters.action)) == ''redeploy'' && lower(trim(workflow.parameters.dry_run)) != ''true''}}'
     - name: manage
       outputs:
         parameters:
@@ -257,6 +250,13 @@ spec:
       synchronization:
         mutexes:
           - name: '{{inputs.parameters.weights}}'
+    - name: exit
+      steps:
+        - - name: settle
+            templateRef:
+              name: slipway-submit
+              template: settle
+            when: '{{=lower(trim(workflow.parameters.action)) == ''redeploy'' && lower(trim(workflow.parameters.dry_run)) != ''true''}}'
   serviceAccountName: slipway-step
   volumes:
     - name: settings

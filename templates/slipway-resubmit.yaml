@@ -11,7 +11,7 @@ metadata:
     workflows.argoproj.io/description: Make the next version of a stored submission.
 spec:
   entrypoint: main
-  onExit: settle
+  onExit: exit
   arguments:
     parameters:
       - name: submission_id
@@ -157,81 +157,12 @@ spec:
                 - 1000
                 - 3000
       timeout: 30m0s
-    - name: settle
-      metadata:
-        annotations:
-          workflows.argoproj.io/progress: 0/100
-      container:
-        name: main
-        image: slipway.local/manager:v0.1.0
-        command:
-          - manager
-        args:
-          - settle
-          - --settings=/etc/slipway/settings.yaml
-          - --run-uid={{workflow.uid}}
-          - --run-name={{workflow.name}}
-        env:
-          - name: AWS_ACCESS_KEY_ID
-            valueFrom:
-              secretKeyRef:
-                name: slipway-bucket
-                key: AWS_ACCESS_KEY_ID
-          - name: AWS_SECRET_ACCESS_KEY
-            valueFrom:
-              secretKeyRef:
-                name: slipway-bucket
-                key: AWS_SECRET_ACCESS_KEY
-          - name: SLIPWAY_RERUN
-            value: argo resubmit -n {{workflow.namespace}} {{workflow.name}}
-          - name: SLIPWAY_FAILURES
-            value: '{{=workflow.status == ''Succeeded'' ? '''' : toBase64(workflow.failures)}}'
-        resources:
-          limits:
-            memory: 1Gi
-          requests:
-            cpu: 100m
-            memory: 1Gi
-        volumeMounts:
-          - name: settings
-            readOnly: true
-            mountPath: /etc/slipway
-        terminationMessagePolicy: FallbackToLogsOnError
-        imagePullPolicy: IfNotPresent
-        securityContext:
-          capabilities:
-            drop:
-              - ALL
-          readOnlyRootFilesystem: true
-          allowPrivilegeEscalation: false
-      activeDeadlineSeconds: 1800
-      retryStrategy:
-        limit: 3
-        retryPolicy: Always
-        backoff:
-          duration: 2s
-          factor: 5
-          cap: 5m
-        expression: (lastRetry.status == 'Error' || lastRetry.exitCode in ['-1', '75', '137', '143']) && !(lastRetry.message matches '^timeout$|longer than the specified deadline')
-      serviceAccountName: slipway-manager
-      metrics:
-        prometheus:
-          - name: slipway_step_seconds
-            labels:
-              - key: step
-                value: settle
-            help: The time that slipway's steps took to succeed.
-            when: '{{status}} == Succeeded'
-            histogram:
-              value: '{{duration}}'
-              buckets:
-                - 10
-                - 30
-                - 100
-                - 300
-                - 1000
-                - 3000
-      timeout: 30m0s
+    - name: exit
+      steps:
+        - - name: settle
+            templateRef:
+              name: slipway-submit
+              template: settle
   serviceAccountName: slipway-step
   volumes:
     - name: settings

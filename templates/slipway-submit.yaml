@@ -11,7 +11,7 @@ metadata:
     workflows.argoproj.io/description: Take a model from the Hugging Face Hub to a stress-checked service.
 spec:
   entrypoint: main
-  onExit: settle
+  onExit: exit
   arguments:
     parameters:
       - name: model_repo
@@ -872,6 +872,10 @@ spec:
                 - 1000
                 - 3000
       timeout: 30m0s
+    - name: exit
+      steps:
+        - - name: settle
+            template: settle
   serviceAccountName: slipway-step
   volumes:
     - name: settings

@@ -175,17 +175,19 @@ func TestKilledStepsTakeNoSecondVersion(t *testing.T) {
 	run := s.submit("model_repo="+repo, brief)
 
 	recorded()
-	s.kubectl("delete", "pod", run.pod("admit").Name, "--grace-period=0", "--force")
+	killed := map[string]corev1.Pod{"admit": run.pod("admit")}
+	s.kubectl("delete", "pod", killed["admit"].Name, "--grace-period=0", "--force")
 	eventually(t, "the service", func() bool { return len(s.services()) > 0 })
-	s.kubectl("delete", "pod", run.pod("deploy").Name, "--wait=false")
+	killed["deploy"] = run.pod("deploy")
+	s.kubectl("delete", "pod", killed["deploy"].Name, "--wait=false")
 
 	got := run.deployed()
 	all, err := s.store.List(t.Context())
 	if check(t, err); len(all) != 1 || got.Version != 1 {
 		t.Errorf("got %d records, and the run has version %d", len(all), got.Version)
 	}
-	for _, step := range []string{"admit", "deploy"} {
-		if name := run.node(step).DisplayName; name == step+"(0)" {
+	for step, pod := range killed {
+		if run.pod(step).UID == pod.UID {
 			t.Errorf("%s did not run again", step)
 		}
 	}
@@ -228,7 +230,7 @@ func TestAnFP8UploadFansOutOnAMD(t *testing.T) {
 	}
 
 	engine := s.pods(s.serving, serving.LabelComponent+"="+serving.Engine)[0].Name
-	header := s.kubectl("--namespace", s.serving, "exec", engine, "--container", serving.MainContainer, "--", "python", "-c",
+	header := s.kubectl("--namespace", s.serving, "exec", engine, "--container", serving.MainContainer, "--", "/opt/python/bin/python", "-c",
 		"import glob; print([b'F8_E4M3' in open(f, 'rb').read(9999) for f in glob.glob('/mnt/models/*.safetensors')])")
 	if got.Weights.Quantization != "fp8" || !strings.Contains(header, "True") {
 		t.Errorf("the record says %q; shards with FP8 tensors in the pod: %s", got.Weights.Quantization, header)
