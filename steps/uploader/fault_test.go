@@ -30,9 +30,9 @@ func TestRidesOutTheHub(t *testing.T) {
 		"503 from the CDN":     {Fault: hubtest.Fault{Path: "/signed/", Times: 3, Status: 503}},
 		"expired URL":          {Fault: hubtest.Fault{Kind: hubtest.Expire, Path: shard1, Times: 1}},
 		"cut":                  {Fault: hubtest.Fault{Kind: hubtest.Cut, Path: shard1, Times: 3, At: 3 * mib}},
-		"cut with no ranges":   {Fault: hubtest.Fault{Kind: hubtest.Cut, Path: shard1, Times: 2, At: 8*mib + 5}, ignoreRange: true},
-		"stall":                {Fault: hubtest.Fault{Kind: hubtest.Stall, Path: shard1, Times: 1, At: 8*mib + 5}},
-		"flip in a shard":      {Fault: hubtest.Fault{Kind: hubtest.Flip, Path: shard1, Times: 1, At: 5 * mib}},
+		"cut with no ranges":   {Fault: hubtest.Fault{Kind: hubtest.Cut, Path: shard1, Times: 2, At: 5*mib + 5}, ignoreRange: true},
+		"stall":                {Fault: hubtest.Fault{Kind: hubtest.Stall, Path: shard1, Times: 1, At: 5*mib + 5}},
+		"flip in a shard":      {Fault: hubtest.Fault{Kind: hubtest.Flip, Path: shard1, Times: 1, At: 2 * mib}},
 		"flip in a small file": {Fault: hubtest.Fault{Kind: hubtest.Flip, Path: "tokenizer.json", Times: 2, At: 3}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -54,7 +54,7 @@ func TestRidesOutTheHub(t *testing.T) {
 func TestLastingFaultOfTheHub(t *testing.T) {
 	t.Parallel()
 	for want, f := range map[string]hubtest.Fault{
-		"do not match the Hub's hash": {Kind: hubtest.Flip, Path: shard1, At: 8*mib + 5},
+		"do not match the Hub's hash": {Kind: hubtest.Flip, Path: shard1, At: 5*mib + 5},
 		"not answering properly":      hubtest.Outage(shard1),
 	} {
 		t.Run(want, func(t *testing.T) {
@@ -198,7 +198,7 @@ func (r *rig) kill(args []string, nth int64, land bool) int {
 // TestKill replaces one commit by another, through kills at seeded moments.
 func TestKill(t *testing.T) {
 	t.Parallel()
-	old, next := llama(1, 64<<10, 64<<10, 64<<10, 64<<10), llama(2, 17*mib, 256<<10, 256<<10)
+	old, next := llama(1, 64<<10, 64<<10, 64<<10, 64<<10), llama(2, 11*mib, 256<<10, 256<<10)
 	for seed, mode := range []quant.Mode{quant.None, quant.FP8, quant.None, quant.FP8} {
 		t.Run(string(mode), func(t *testing.T) {
 			r := newRig(t, old)

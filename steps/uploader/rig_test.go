@@ -33,7 +33,7 @@ const (
 )
 
 // smallModel returns a repo whose first shard is just large enough to go in parts.
-func smallModel(seed uint64) hubtest.Repo { return llama(seed, 9*mib, 256<<10) }
+func smallModel(seed uint64) hubtest.Repo { return llama(seed, 6*mib, 256<<10) }
 
 // rig is a Hub and a store for the real binary to work between.
 type rig struct {

@@ -29,7 +29,7 @@ func TestMirror(t *testing.T) {
 		"a mirror that ignores Range": {Direct: true, IgnoreRange: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			repo := llama(1, 17*mib, 256<<10)
+			repo := llama(1, 11*mib, 256<<10)
 			repo.Files["a b+c%20#?.txt"] = hubtest.Text("an awkward name")
 			want := contentOf(repo)
 			repo.Files["checkpoint-5/optimizer.pt"] = hubtest.Unread(nil, 1<<40)
@@ -37,7 +37,7 @@ func TestMirror(t *testing.T) {
 			progress := r.file("")
 			r.env = append(r.env, "ARGO_PROGRESS_FILE="+progress)
 
-			if sent := r.sent(func() { r.run(byHandArgs(), 0, "training state", "1.0TiB", "checkpoint-5/optimizer.pt") }); sent > 18*mib {
+			if sent := r.sent(func() { r.run(byHandArgs(), 0, "training state", "1.0TiB", "checkpoint-5/optimizer.pt") }); sent > 12*mib {
 				t.Errorf("the Hub sent %d bytes, so some came twice", sent)
 			}
 			r.wantModel(prefix, want)
@@ -147,7 +147,7 @@ func (r *rig) admit(repo hubtest.Repo, mode quant.Mode) (args func(shard string)
 
 func TestFanOut(t *testing.T) {
 	t.Parallel()
-	repo := llama(1, 9*mib, mib, mib, mib)
+	repo := llama(1, 6*mib, mib, mib, mib)
 	for mode, want := range map[quant.Mode]files{quant.None: contentOf(repo), quant.FP8: quantised(t, repo, quant.FP8)} {
 		t.Run(string(mode), func(t *testing.T) {
 			r := newRig(t)
@@ -166,7 +166,7 @@ func TestFanOut(t *testing.T) {
 				})
 			}
 			r.must(group.Wait())
-			if _, ok := r.stored(key)[weights.ManifestFile]; ok || r.hub.Sent.Load() > 13*mib {
+			if _, ok := r.stored(key)[weights.ManifestFile]; ok || r.hub.Sent.Load() > 10*mib {
 				t.Errorf("after the pods: manifest %t, and %d bytes from the Hub", ok, r.hub.Sent.Load())
 			}
 			r.run(args(""), 0, "files=0 kept=9")
@@ -219,12 +219,12 @@ func TestQuantise(t *testing.T) {
 	t.Parallel()
 	for mode, loss := range map[quant.Mode]string{quant.FP8: "relative_error=2.", quant.W4A16: "relative_error=10."} {
 		t.Run(string(mode), func(t *testing.T) {
-			repo := llama(1, 18*mib, 256<<10)
+			repo := llama(1, 12*mib, 256<<10)
 			r := newRig(t, repo)
 			args, want := byHandArgs("--quantization", string(mode)), quantised(t, repo, mode)
 			// This flip makes a weight infinite or NaN, which must not be blamed on the model.
 			r.hub.Inject(hubtest.Fault{Kind: hubtest.Flip, Path: shard2, At: 100_001, Times: 1})
-			r.run(args, 0, "before=18.3MiB", "worst_tensor=model.layers.", loss, "fetched again")
+			r.run(args, 0, "before=12.3MiB", "worst_tensor=model.layers.", loss, "fetched again")
 			r.wantModel(prefix, want)
 			r.wantSame(want, r.download())
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"hash"
 	"io"
+	"time"
 
 	"github.com/slipway/slipway/internal/hub"
 )
@@ -23,6 +24,16 @@ type Fetcher struct {
 // NewFetcher returns a fetcher that reads at most connections ranges at once.
 func NewFetcher(pool *Pool, connections int) *Fetcher {
 	return &Fetcher{pool, make(chan struct{}, connections)}
+}
+
+// Stagger opens an idle fetcher's connections one by one over the given time.
+// Ranges that start together share a link and end together, which would feed
+// the consumer in bursts.
+func (f *Fetcher) Stagger(over time.Duration) {
+	for i := 1; i < cap(f.connections); i++ {
+		f.connections <- struct{}{}
+		time.AfterFunc(over*time.Duration(i)/time.Duration(cap(f.connections)), func() { <-f.connections })
+	}
 }
 
 // Reader yields a file in order, and verifies it. Use either Next or Read.

@@ -11,15 +11,17 @@ import (
 
 const (
 	mib = 1 << 20
-	// A part waits in memory until all of it has come, so small ones keep both links busy.
-	defaultPartSize = 8 * mib
+	// Large parts spend less of their time on round trips. But the store's link
+	// waits for the first to arrive whole, so they stay small beside the model.
+	bestPartSize = 16 * mib
+	minParts     = 256
 	// The program's code is resident too, and the Go runtime does not count it.
 	codeMemory = 32 * mib
 	// slackMemory is for connections, stacks and garbage.
 	slackMemory = 32 * mib
 	// Each buffer that is not being filled can be a part in flight, and stores
-	// give a connection less than the Hub does. More than this gains nothing.
-	buffersPerConnection = 5
+	// give a connection less than the Hub does.
+	buffersPerConnection = 3
 )
 
 // Limits bounds what a transfer takes.
@@ -31,16 +33,25 @@ type Limits struct {
 // budget is how the memory is spent.
 type budget struct {
 	partSize int64
-	files    int // in flight at once
+	files    int // that are read at once
 	fetched  int // buffers that are read into
 	produced int // buffers that conversions write into
 }
 
-// divide spends what is left of l after held bytes, on files of at most largest
-// bytes whose conversion, if any, takes perFile bytes each.
-func (l Limits) divide(held, largest, perFile int64) (budget, error) {
-	b := budget{partSize: max(defaultPartSize, ceilDiv(largest, bucket.MaxParts*mib)*mib), files: max(l.Connections/2, 1)}
-	left := int64(l.Memory) - codeMemory - slackMemory - held
+// load is the size of a transfer in bytes.
+type load struct {
+	total, largest int64
+	perFile        int64 // of memory for a conversion; 0 if there is none
+}
+
+// divide spends what is left of l after held bytes.
+func (l Limits) divide(held int64, w load) (budget, error) {
+	left, buffers, perFile := int64(l.Memory)-codeMemory-slackMemory-held, int64(buffersPerConnection*l.Connections), w.perFile
+	preferred := min(bestPartSize, w.total/minParts, left/buffers) / mib * mib
+	b := budget{
+		partSize: max(preferred, bucket.MinPartSize, ceilDiv(w.largest, bucket.MaxParts*mib)*mib),
+		files:    max(l.Connections/2, 1),
+	}
 	// To overlap its reads with its writes, a file needs a buffer for each.
 	least := 2*b.partSize + perFile
 	if perFile > 0 {
@@ -51,7 +62,7 @@ func (l Limits) divide(held, largest, perFile int64) (budget, error) {
 		return b, fault.Input("a memory budget of %s is too small for this model; raise upload.memory or --memory to at least %s", l.Memory, need)
 	}
 	b.files = min(b.files, int(left/least))
-	b.fetched = min(int((left-int64(b.files)*perFile)/b.partSize), buffersPerConnection*l.Connections)
+	b.fetched = int(min(left-int64(b.files)*perFile, buffers*max(bestPartSize, b.partSize)) / b.partSize)
 	if perFile > 0 {
 		// With one pool, reading ahead could take every buffer and starve the output.
 		b.produced = max(b.fetched/2, b.files+1)

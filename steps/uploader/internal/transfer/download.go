@@ -38,7 +38,11 @@ func (d Download) Run(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	b, err := d.divide(d.enforce(), 0, 0)
+	var total int64
+	for _, f := range m.Files {
+		total += f.Size
+	}
+	b, err := d.divide(d.enforce(), load{total: total})
 	if err != nil {
 		return err
 	}
@@ -48,10 +52,6 @@ func (d Download) Run(ctx context.Context) error {
 	}
 	defer root.Close()
 
-	var total int64
-	for _, f := range m.Files {
-		total += f.Size
-	}
 	slices.SortStableFunc(m.Files, func(a, b weights.File) int { return cmp.Compare(b.Size, a.Size) })
 	// No buffer waits for a network here, so few are needed beyond those being filled.
 	fetcher := stream.NewFetcher(stream.NewPool(min(b.fetched, 2*d.Connections), b.partSize), d.Connections)

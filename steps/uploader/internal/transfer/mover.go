@@ -15,30 +15,32 @@ import (
 	"github.com/slipway/slipway/steps/uploader/internal/stream"
 )
 
+const rampUp = 500 * time.Millisecond
+
 // mover carries out jobs within a budget.
 type mover struct {
 	from     *hub.Snapshot
 	to       Prefix
-	files    int
+	reading  chan struct{} // a slot for each file that may be read at once
 	fetcher  *stream.Fetcher
 	produced *stream.Pool
 	progress *progress
 }
 
 func newMover(from *hub.Snapshot, to Prefix, limits Limits, jobs []*job) (*mover, error) {
-	var largest, perFile int64
+	var w load
 	for _, j := range jobs {
-		largest = max(largest, j.Size)
+		w.total, w.largest = w.total+j.Size, max(w.largest, j.Size)
 		if j.shard != nil {
-			perFile = max(perFile, j.shard.Memory)
+			w.perFile = max(w.perFile, j.shard.Memory)
 		}
 	}
-	b, err := limits.divide(limits.enforce(), largest, perFile)
+	b, err := limits.divide(limits.enforce(), w)
 	if err != nil {
 		return nil, err
 	}
 	return &mover{
-		from: from, to: to, files: b.files,
+		from: from, to: to, reading: make(chan struct{}, b.files),
 		fetcher:  stream.NewFetcher(stream.NewPool(b.fetched, b.partSize), limits.Connections),
 		produced: stream.NewPool(b.produced, b.partSize),
 	}, nil
@@ -56,9 +58,11 @@ func (m *mover) run(ctx context.Context, jobs []*job) error {
 			first = append(first, j)
 		}
 	}
+	m.fetcher.Stagger(rampUp)
 	var stop func()
 	m.progress, stop = showProgress(ctx, "uploading", total)
-	err := each(ctx, m.files, first, m.store)
+	// Further files are under way so that the Hub's link is not idle while the store completes one.
+	err := each(ctx, 4*cap(m.reading), first, m.store)
 	if err == nil {
 		err = each(ctx, 1, last, m.store)
 	}
@@ -80,8 +84,10 @@ func (m *mover) store(ctx context.Context, j *job) error {
 		if j.shard != nil {
 			pool, fill = m.produced, m.convert
 		}
+		m.reading <- struct{}{} // its holders let go when ctx ends
 		w, err := newWriter(ctx, m.to, j.File, pool, m.progress)
 		if err != nil {
+			<-m.reading
 			return err
 		}
 		r := m.fetcher.Open(w.ctx, j.source, func(ctx context.Context, offset, length int64) io.ReadCloser {
@@ -89,6 +95,7 @@ func (m *mover) store(ctx context.Context, j *job) error {
 		})
 		err = fill(j, w, r)
 		r.Close()
+		<-m.reading
 		return w.finish(ctx, err)
 	})
 }

@@ -26,14 +26,15 @@ func TestBudgetHoldsAndCannotStarve(t *testing.T) {
 		l := Limits{settings.Bytes(rapid.Int64Range(128, 4096).Draw(t, "MiB") * mib), rapid.IntRange(1, 128).Draw(t, "connections")}
 		held, largest := rapid.Int64Range(0, 200*mib).Draw(t, "held"), rapid.Int64Range(0, 500e9).Draw(t, "largest")
 		perFile := rapid.SampledFrom([]int64{0, mib, 42 * mib}).Draw(t, "per file")
-		b, err := l.divide(held, largest, perFile)
+		w := load{largest * rapid.Int64Range(1, 9).Draw(t, "files"), largest, perFile}
+		b, err := l.divide(held, w)
 		if err != nil {
 			// The budget that the refusal asks for must do.
 			words := strings.Fields(err.Error())
 			if err := l.Memory.UnmarshalText([]byte(words[len(words)-1])); err != nil {
 				t.Fatal(err)
 			}
-			if b, err = l.divide(held, largest, perFile); err != nil {
+			if b, err = l.divide(held, w); err != nil {
 				t.Fatal(err)
 			}
 		}
