@@ -140,7 +140,7 @@ func TestOtherPeoplesServicesAreLeftAlone(t *testing.T) {
 	if len(must(f.List(ctx))) != 1 || len(must(f.Aliases(ctx))) != 0 {
 		t.Error("they were listed as slipway's")
 	}
-	after := append(f.api.List("inferenceservices")[:1], f.api.List("services")...)
+	after := slices.Concat(f.api.List("inferenceservices")[:1], f.api.List("services"))
 	if diff := cmp.Diff(before, after); diff != "" {
 		t.Errorf("they were changed:\n%s", diff)
 	}

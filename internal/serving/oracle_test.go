@@ -156,8 +156,11 @@ func gatewayRequests(t *testing.T) (questions []question) {
 		must(engine.New(url, "").Chat(t.Context(), chat, nil))
 		chat.Sampling = engine.Sampling{MaxTokens: 5, Seed: &seed, Stop: []string{"1", "2", "3", "4"}}
 		must(engine.New(url, "").Chat(t.Context(), chat, func(engine.Delta) error { return nil }))
-		reply := must(http.Post(url+"/v1/models/any:predict", "application/json", strings.NewReader(
-			`{"memory": "Kind.", "prompt": "A shop.", "bot_name": "Bot", "user_name": "Ann", "chat_history": [{"sender": "Ann", "message": "Hi"}]}`)))
+		reply, err := http.Post(url+"/v1/models/any:predict", "application/json", strings.NewReader(
+			`{"memory": "Kind.", "prompt": "A shop.", "bot_name": "Bot", "user_name": "Ann", "chat_history": [{"sender": "Ann", "message": "Hi"}]}`))
+		if err != nil {
+			t.Fatal(err)
+		}
 		if body := must(io.ReadAll(reply.Body)); reply.Body.Close() != nil || reply.StatusCode != http.StatusOK {
 			t.Fatalf("predict: %s", body)
 		}

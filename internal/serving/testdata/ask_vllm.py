@@ -72,4 +72,5 @@ def objection(case: dict[str, Any]) -> str:
 if __name__ == "__main__":
     os.environ.pop("VLLM_MAX_STOP_STRINGS", None)
     cases = json.loads(Path(sys.argv[1]).read_text())
-    Path(sys.argv[2]).write_text(json.dumps({"version": vllm.__version__, "objections": list(map(objection, cases))}))
+    answers = {"version": vllm.__version__, "objections": list(map(objection, cases))}
+    Path(sys.argv[2]).write_text(json.dumps(answers))
