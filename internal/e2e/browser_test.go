@@ -22,7 +22,13 @@ func graphNode(label string) string {
 	return fmt.Sprintf("//*[name()='title'][contains(., '(%s)')]/following-sibling::*[contains(@class, 'node')]", label)
 }
 
-const reportVerdict = "//h1[starts-with(., 'Stress check of')]/.."
+// openReport shows the stress report beside a run's graph, and returns its verdict.
+func (b tab) openReport() string {
+	b.t.Helper()
+	b.click(graphNode("report.html"))
+	b.click("//a[.='Continue']") // Argo explains the panel once to each browser
+	return b.read("//header[.//h1[starts-with(., 'Stress check of')]]")
+}
 
 func wantText(t *testing.T, what, got string, fragments ...string) {
 	t.Helper()
@@ -44,7 +50,7 @@ func TestBrowserSubmitsFromTheFormAndOpensTheReport(t *testing.T) {
 	page.click(field("quantization") + "//*[contains(@class, 'select__value')]")
 	wantText(t, "the drop-down", page.read(field("quantization")+"//*[contains(@class, 'select__options')]"), "auto", "none", "fp8", "w4a16")
 	page.screenshot("form")
-	page.click(field("quantization") + "//*[contains(@class, 'select__option')][.='fp8']")
+	page.click(field("quantization") + "//*[contains(@class, 'select__option')]/span[.='fp8']")
 	page.click("//*[contains(@class, 'white-box')]//button[contains(., 'Submit')]")
 
 	// The form leads to the run's page, which grows without being reloaded.
@@ -56,12 +62,11 @@ func TestBrowserSubmitsFromTheFormAndOpensTheReport(t *testing.T) {
 	if r.Submission.ModelRepo != repo || r.Weights.Quantization != "fp8" {
 		t.Errorf("the form submitted %s as %s; want %s as fp8", r.Submission.ModelRepo, r.Weights.Quantization, repo)
 	}
-	page.click(graphNode("report.html"))
-	wantText(t, "the report", page.read(reportVerdict), r.ID, "Passed")
+	wantText(t, "the report", page.openReport(), r.ID, "Passed")
 	page.screenshot("report")
 
 	page.open("/workflows/" + s.name)
-	wantText(t, "the list of runs", page.read("//*[contains(@class, 'workflows-list__row-container')]"), repo)
+	wantText(t, "the run's title", page.read("//*[contains(@class, 'workflows-list__row-container')][contains(., 'lab/tiny')]"), repo, r.ID)
 	page.screenshot("list")
 
 	metrics := controllerMetrics(t)
@@ -77,11 +82,11 @@ func TestBrowserSubmitsFromTheFormAndOpensTheReport(t *testing.T) {
 }
 
 func TestBrowserShowsWhyASlowServiceFailedItsGate(t *testing.T) {
-	s := install(t, "stress: {rounds: 1, limits: {latency: {p50: 500ms}}}")
+	s := install(t, "stress: {rounds: 1, limits: {latency: {p50: 200ms}}}")
 	repo := tinyRepo()
-	publish(t, repo, object{"lab_faults": object{"reply_seconds": 1}})
+	publish(t, repo, object{"lab_faults": object{"reply_seconds": 0.3}})
 
-	run := s.submit("model_repo="+repo).failsAt("stress-check", "over the limit")
+	run := s.submit("model_repo="+repo, "generation_params={best_of: 1, max_output_tokens: 8}").failsAt("stress-check", "over the limit")
 
 	if status := run.admitted().Status; status != record.Failed {
 		t.Errorf("the record is %s; want failed", status)
@@ -90,10 +95,9 @@ func TestBrowserShowsWhyASlowServiceFailedItsGate(t *testing.T) {
 
 	page := browse(t, "/workflows/"+s.name+"/"+run.workflowName)
 	page.click(graphNode("stress-check(0)"))
-	wantText(t, "the failed node", page.read("//*[contains(@class, 'white-box__details-row')][div[.='MESSAGE']]"), "p50", "over the limit")
+	wantText(t, "the failed node", page.read("//div[.='MESSAGE']/following-sibling::div"), "p50", "over the limit")
 	page.screenshot("cause")
-	page.click(graphNode("report.html"))
-	wantText(t, "the report", page.read(reportVerdict), "Failed", "over the limit")
+	wantText(t, "the report", page.openReport(), "Failed", "over the limit")
 	page.screenshot("report")
 
 	wantText(t, "/metrics", controllerMetrics(t), `slipway_runs_total{status="Failed",workflow="slipway-submit"}`)
