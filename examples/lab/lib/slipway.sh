@@ -19,7 +19,7 @@ demo() {
   endpoint=$(output_of "$run" endpoint)
 
   printf '\n%s is deployed at %s\n\n' "$id" "$endpoint"
-  s3 "$s3_url/slipway/submissions/$id/report.json" | jq --raw-output '
+  s3 "$s3_url/slipway/submissions/$id/stress-report.json" | jq --raw-output '
     .rounds[-1] | "Stress check: \(.requests) requests, \(.failed) failed; " +
       ([.percentiles | ("50", "95", "99") as $p | "p\($p) \(.[$p] * 100 | round / 100) s"] | join(", "))'
   printf '\n> %s\n' "$question"
