@@ -20,8 +20,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway/slipway/examples/lab/netns"
-
-	"github.com/slipway/slipway/examples/lab/netns"
 )
 
 func main() {
