@@ -64,8 +64,6 @@ type ChatRequest struct {
 	Messages []Message `json:"messages"`
 	Sampling
 	TemplateArgs map[string]any `json:"chat_template_kwargs,omitempty"`
-	// ReturnCandidates asks a gateway to fill Ranking.Candidates.
-	ReturnCandidates bool `json:"return_candidates,omitempty"`
 }
 
 // CompletionRequest is the body of /v1/completions.

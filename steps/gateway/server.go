@@ -8,6 +8,7 @@ import (
 	"crypto/subtle"
 	"encoding/json"
 	"errors"
+	"io"
 	"net/http"
 	"reflect"
 	"strconv"
@@ -114,19 +115,36 @@ func (s *server) limited(h generation) handler {
 			return tooLarge(s.limits.MaxRequestSize)
 		}
 		body := bytes.NewBuffer(make([]byte, 0, min(r.ContentLength, usualBytes)+bytes.MinRead))
-		size, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, limit))
+		counted := &budgeted{r: http.MaxBytesReader(w, r.Body, limit), open: &s.openBytes, budget: max(largeRequests*limit, usualBytes*int64(s.limits.MaxOpenRequests))}
+		defer counted.release()
+		_, err := body.ReadFrom(counted)
 		if _, over := errors.AsType[*http.MaxBytesError](err); over {
 			return tooLarge(s.limits.MaxRequestSize)
+		} else if errors.Is(err, errBusy) {
+			return err
 		} else if err != nil {
 			return fault.Input("the body did not arrive whole: %w", err)
-		}
-		defer s.openBytes.Add(-size)
-		if s.openBytes.Add(size) > max(largeRequests*limit, usualBytes*int64(s.limits.MaxOpenRequests)) {
-			return errBusy
 		}
 		return h(w, r.WithContext(ctx), body.Bytes())
 	}
 }
+
+// budgeted counts a body's bytes as they arrive, so that slow uploads cannot pile up uncounted.
+type budgeted struct {
+	r            io.Reader
+	open         *atomic.Int64
+	held, budget int64
+}
+
+func (b *budgeted) Read(p []byte) (int, error) {
+	n, err := b.r.Read(p)
+	if b.held += int64(n); b.open.Add(int64(n)) > b.budget && n > 0 {
+		return n, errBusy
+	}
+	return n, err
+}
+
+func (b *budgeted) release() { b.open.Add(-b.held) }
 
 func (s *server) ready(w http.ResponseWriter, r *http.Request) error {
 	if !s.isReady(r.Context()) {

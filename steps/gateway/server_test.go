@@ -176,6 +176,14 @@ func TestLargeRequestsShareALimit(t *testing.T) {
 	if r := g.do(t, chatPath, large); r.status != http.StatusTooManyRequests {
 		t.Errorf("got %d; want 429", r.status)
 	}
+	// A body that never ends is counted too.
+	unfinished, sender := io.Pipe()
+	go func() { _, _ = sender.Write([]byte(large)) }()
+	go func() { _, _ = g.send(t.Context(), chatPath, unfinished) }()
+	eventually(t, "an unfinished body is refused", func() bool {
+		return g.metric(t, `slipway_gateway_requests_total{code="429",route="chat"}`) > 1
+	})
+	sender.Close()
 	release()
 	open.Wait()
 	g.ok(t, chatPath, large)
