@@ -28,7 +28,9 @@ func TestParseRefuses(t *testing.T) {
 		{"large", strings.Repeat("#", document.MaxBytes+1), "limit of 1 MiB"},
 		{"two documents", "a: 1\n---\nb: 2", "line 2: a second document"},
 		{"Latin-1", "a: 1\nb: caf\xe9", "line 2 is not UTF-8"},
-		{"tab", "a:\n\tb: 1", "line 2"},
+		{"tab", "a:\n\tb: 1", "line 2 is indented with a tab"},
+		{"fence", "```yaml\na: 1\n```", "line 1 is a Markdown fence"},
+		{"no-break space", "a: 1\nb:\u00a02\nc: 3", "line 2 has a no-break space"},
 	} {
 		if _, err := document.Parse([]byte(tc.text)); fault.ExitCode(err) != fault.ExitInput || !strings.Contains(err.Error(), tc.want) {
 			t.Errorf("%s: got %v, want %q", tc.name, err, tc.want)

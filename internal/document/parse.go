@@ -17,6 +17,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -70,7 +71,7 @@ func parseYAML(data []byte) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, fmt.Errorf("not valid YAML or JSON: %s", strings.TrimPrefix(err.Error(), "yaml: "))
+			return nil, fmt.Errorf("not valid YAML or JSON: %s%s", strings.TrimPrefix(err.Error(), "yaml: "), likelyCause(data))
 		case isNull(doc.Content[0]): // a stray ---
 		case root != nil:
 			return nil, fmt.Errorf("line %d: a second document starts here; a file holds one", doc.Line)
@@ -78,6 +79,26 @@ func parseYAML(data []byte) (*yaml.Node, error) {
 			root = doc.Content[0]
 		}
 	}
+}
+
+// slips are what pasting brings into a file, and the parser's messages do not name.
+var slips = []struct {
+	pattern *regexp.Regexp
+	cause   string
+}{
+	{regexp.MustCompile("(?m)^```"), "is a Markdown fence; delete it"},
+	{regexp.MustCompile(`(?m)^ *\t`), "is indented with a tab; use spaces"},
+	{regexp.MustCompile(`(?m)(^ *|:)\x{a0}`), "has a no-break space; use a plain one"},
+	{regexp.MustCompile(`(?m)^\s*//`), "is a // comment; use #"},
+}
+
+func likelyCause(data []byte) string {
+	for _, slip := range slips {
+		if at := slip.pattern.FindIndex(data); at != nil {
+			return fmt.Sprintf(" (line %d %s)", 1+bytes.Count(data[:at[1]], []byte("\n")), slip.cause)
+		}
+	}
+	return ""
 }
 
 func parseJSON(dec *json.Decoder) (*yaml.Node, error) {

@@ -142,7 +142,7 @@ func (s *Submission) normalize(faults *fault.List) {
 	if s.QuantizedRepo, revision = splitHubURL(s.QuantizedRepo); revision != "" && revision != Default().Revision {
 		faults.Add("quantized_repo", "its URL names revision %.60q; only the main branch can be served", revision)
 	}
-	s.Accelerator = strings.ToLower(s.Accelerator)
+	s.Accelerator, s.Alias = strings.ToLower(s.Accelerator), strings.ToLower(s.Alias)
 	for i, word := range s.GenerationParams.StoppingWords {
 		s.GenerationParams.StoppingWords[i] = unescapeNewlines(word)
 	}
