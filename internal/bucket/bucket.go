@@ -153,8 +153,14 @@ func (b *Bucket) Ensure(ctx context.Context) error {
 	return b.explain("creating", "", err)
 }
 
+// unsigned reports whether a request failed for want of a credential, before it
+// reached the store. The SDK has no type for that.
+func unsigned(err error) bool { return strings.Contains(err.Error(), "get identity") }
+
+// status returns what the store answered, or 0. The answer of a service that
+// issues credentials says nothing of an object.
 func status(err error) int {
-	if response, ok := errors.AsType[*awshttp.ResponseError](err); ok {
+	if response, ok := errors.AsType[*awshttp.ResponseError](err); ok && !unsigned(err) {
 		return response.HTTPStatusCode()
 	}
 	return 0
@@ -166,26 +172,30 @@ func (b *Bucket) explain(doing, key string, err error) error {
 		return nil
 	}
 	what := doing + " " + b.URL(key)
-	cause := err
+	cause, reason := err, ""
 	if api, ok := errors.AsType[smithy.APIError](err); ok {
-		if _, ok := damagedInTransit[api.ErrorCode()]; ok {
-			return fault.Transient("%s: the bytes keep arriving damaged (%w); check the network and any proxy on the way", what, api)
-		}
-		cause = api
+		cause, reason = api, api.ErrorCode()
 	} else if request, ok := errors.AsType[*url.Error](err); ok {
 		cause = request.Err
 	}
+	_, damaged := damagedInTransit[reason]
 	switch code := status(err); {
+	case unsigned(err) && strings.Contains(err.Error(), "no EC2 IMDS role found"): // the last place where the SDK looks
+		return fault.Final("%s: no credentials were found; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY", what)
+	case unsigned(err):
+		return fault.Transient("%s: the credentials could not be renewed (%w); check the role and the service that issues them", what, cause)
+	case reason == "ExpiredToken" || reason == "TokenRefreshRequired":
+		return fault.Transient("%s: %w; run it again with current credentials", what, cause)
+	case damaged:
+		return fault.Transient("%s: the bytes keep arriving damaged (%w); check the network and any proxy on the way", what, cause)
 	case code == http.StatusNotFound:
 		return fmt.Errorf("%s: %w", what, ErrNotFound)
 	case code == http.StatusPreconditionFailed || code == http.StatusConflict:
 		return fault.Transient("%s: %w", what, ErrConflict)
 	case code == http.StatusForbidden || code == http.StatusUnauthorized:
 		return fault.Final("%s: %w; check the credentials and what they may do in this bucket", what, cause)
-	case code >= 300 && code < 500 && code != http.StatusTooManyRequests && code != http.StatusRequestTimeout:
+	case code >= 300 && code < 500 && code != http.StatusTooManyRequests && code != http.StatusRequestTimeout && reason != "RequestTimeout":
 		return fault.Final("%s: %w; check the bucket's endpoint, region and addressing", what, cause)
-	case code == 0 && strings.Contains(err.Error(), "get identity"):
-		return fault.Final("%s: no credentials were found; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY", what)
 	default:
 		return fault.Transient("%s: %w; check that the store is up", what, cause)
 	}

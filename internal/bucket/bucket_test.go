@@ -6,6 +6,8 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -104,6 +106,50 @@ func TestErrorClasses(t *testing.T) {
 		if got != want || !strings.Contains(err.Error(), "s3://slipway/key") {
 			t.Errorf("%d: got %s (%v), want %s", answer, got, err, want)
 		}
+	}
+}
+
+func TestOnlyAbsentCredentialsAreFinal(t *testing.T) {
+	dir := t.TempDir()
+	token := filepath.Join(dir, "token")
+	must(t, os.WriteFile(token, []byte("identity"), 0o600))
+	key := []string{"AWS_ACCESS_KEY_ID=a", "AWS_SECRET_ACCESS_KEY=b"}
+	role := []string{"AWS_WEB_IDENTITY_TOKEN_FILE=" + token, "AWS_ROLE_ARN=arn:aws:iam::123456789012:role/test"}
+	for want, c := range map[string]struct {
+		env          []string
+		status, code int
+	}{
+		"no credentials were found": {nil, 500, fault.ExitFailed},
+		"Throttling":                {role, 400, fault.ExitTransient},
+		"NoSuchRoute":               {role, 404, fault.ExitTransient},
+		"ExpiredToken":              {key, 400, fault.ExitTransient},
+		"RequestTimeout":            {key, 400, fault.ExitTransient},
+	} {
+		t.Run(want, func(t *testing.T) {
+			// It stands for the store and for STS, whose errors have one more wrapper.
+			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				body := "<Error><Code>" + want + "</Code></Error>"
+				if r.Method == http.MethodPost {
+					body = "<ErrorResponse>" + body + "</ErrorResponse>"
+				}
+				http.Error(w, body, c.status)
+			}))
+			defer server.Close()
+			for _, pair := range append([]string{
+				"AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY=", "AWS_PROFILE=", "AWS_WEB_IDENTITY_TOKEN_FILE=",
+				"AWS_CONTAINER_CREDENTIALS_FULL_URI=", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI=",
+				"AWS_CONFIG_FILE=" + dir + "/none", "AWS_SHARED_CREDENTIALS_FILE=" + dir + "/none",
+				"AWS_MAX_ATTEMPTS=1", "AWS_ENDPOINT_URL=" + server.URL, "AWS_ENDPOINT_URL_STS=" + server.URL,
+			}, c.env...) {
+				name, value, _ := strings.Cut(pair, "=")
+				t.Setenv(name, value)
+			}
+			b, err := bucket.Open(t.Context(), settings.Bucket{Name: "slipway", Endpoint: server.URL})
+			must(t, err)
+			if _, _, err = b.Get(t.Context(), "key"); fault.ExitCode(err) != c.code || !strings.Contains(err.Error(), want) {
+				t.Errorf("got %v with exit code %d", err, fault.ExitCode(err))
+			}
+		})
 	}
 }
 

@@ -72,12 +72,13 @@ func (r *rangeReader) connect() error {
 	out, err := r.bucket.client.GetObject(r.ctx, &s3.GetObjectInput{
 		Bucket: &r.bucket.Name, Key: &r.key, Range: new(fmt.Sprintf("bytes=%d-%d", r.offset, r.end-1)),
 	})
-	if err == nil && aws.ToInt64(out.ContentLength) == r.end-r.offset {
+	switch {
+	case err == nil && aws.ToInt64(out.ContentLength) == r.end-r.offset:
 		r.body = out.Body
 		return nil
-	} else if err == nil {
+	case err == nil:
 		_ = out.Body.Close()
-	} else if status(err) != http.StatusRequestedRangeNotSatisfiable {
+	case status(err) != http.StatusRequestedRangeNotSatisfiable:
 		return r.bucket.explain("reading", r.key, err)
 	}
 	return fault.Final("reading %s: the store does not have bytes %d to %d of it; write the object again", r.bucket.URL(r.key), r.offset, r.end-1)

@@ -80,7 +80,7 @@ func (r *Reader) connect() error {
 		return r.get(target, "")
 	}
 	value, _ := s.locations.LoadOrStore(r.file.Path, new(location))
-	known := value.(*location) //nolint:errcheck,forcetypeassert // nothing else is stored
+	known := value.(*location)
 	signed, err := known.find(r.ctx, s.client, target)
 	if err != nil {
 		return err
@@ -92,7 +92,7 @@ func (r *Reader) connect() error {
 }
 
 func (r *Reader) get(target, byteRange string) error {
-	response, err := r.snapshot.client.send(r.ctx, http.MethodGet, target, byteRange)
+	response, err := r.snapshot.client.send(r.ctx, http.MethodGet, target, byteRange) //nolint:bodyclose // r.Close does
 	if err != nil {
 		return err
 	}

@@ -4,9 +4,7 @@ package weights
 
 import (
 	"context"
-	"maps"
 	"regexp"
-	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -29,36 +27,15 @@ func Key(repo, commit, variant string) string {
 	return Root + repo + "/" + commit + "/" + variant + "/"
 }
 
-var keyPattern = regexp.MustCompile(`^` + Root + `(?:\w[\w.-]*/){1,2}[0-9a-f]{40}/[a-z0-9]+/`)
+var keyPattern = regexp.MustCompile(`^` + Root + `(?:\w[\w.-]*/){1,2}[0-9a-f]{40}/[a-z0-9]+/$`)
 
-// KeyOf returns the Key that an object lies under, or "".
-func KeyOf(object string) string { return keyPattern.FindString(object) }
-
-// Keys returns, in order, every Key that has an object or an unfinished upload.
-func Keys(ctx context.Context, b *bucket.Bucket) ([]string, error) {
-	objects, err := b.List(ctx, Root)
-	if err != nil {
-		return nil, err
-	}
-	uploads, err := b.Uploads(ctx, Root)
-	if err != nil {
-		return nil, err
-	}
-	keys := map[string]bool{}
-	for _, o := range objects {
-		keys[KeyOf(o.Key)] = true
-	}
-	for _, u := range uploads {
-		keys[KeyOf(u.Key)] = true
-	}
-	delete(keys, "")
-	return slices.Sorted(maps.Keys(keys)), nil
-}
+// IsKey reports whether a prefix has the form that Key gives.
+func IsKey(prefix string) bool { return keyPattern.MatchString(prefix) }
 
 // Delete removes the weights under key, and their unfinished uploads. The
 // manifest goes first, so that what a kill leaves behind never passes for a model.
 func Delete(ctx context.Context, b *bucket.Bucket, key string) error {
-	if key == "" || KeyOf(key) != key {
+	if !IsKey(key) {
 		return fault.Input("%.200q is not the prefix of one set of weights; want %s", key, Key("ORG/NAME", "COMMIT", "VARIANT"))
 	}
 	if err := b.Delete(ctx, key+ManifestFile); err != nil {

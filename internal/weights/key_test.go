@@ -2,7 +2,6 @@ package weights_test
 
 import (
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -49,7 +48,10 @@ func TestDelete(t *testing.T) {
 	if !strings.HasSuffix(first, weights.ManifestFile) {
 		t.Errorf("%s was deleted before the manifest", first)
 	}
-	if keys, err := weights.Keys(ctx, store.Bucket); !slices.Equal(keys, []string{neighbour, begun}) {
-		t.Errorf("Keys = %q, %v", keys, err)
+	if left, err := store.List(ctx, weights.Root); len(left) != 2 || left[0].Key != neighbour+"a.safetensors" {
+		t.Errorf("left %v, %v; want the neighbour and the notes", left, err)
+	}
+	if left, err := store.Uploads(ctx, weights.Root); len(left) != 1 || left[0].Key != begun+"c.safetensors" {
+		t.Errorf("left the uploads %v, %v; want the other model's", left, err)
 	}
 }

@@ -53,14 +53,6 @@ func (m *Model) File(path string) (hub.File, bool) {
 	return find(slices.Concat(m.Extras, m.Shards), path)
 }
 
-// ShardBytes returns the size of the weights.
-func (m *Model) ShardBytes() (total int64) {
-	for _, f := range m.Shards {
-		total += f.Size
-	}
-	return total
-}
-
 // Select chooses the files of s that serving needs. A repo that cannot be served
 // is refused with a fault.Input. It reads config.json and the index, but no weights.
 func Select(ctx context.Context, s *hub.Snapshot) (*Model, error) {

@@ -4,6 +4,7 @@ package main
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -21,7 +22,7 @@ func TestOracleRealModel(t *testing.T) {
 		}
 	}
 	r := newRig(t)
-	r.env = append(online, r.store.Env...)
+	r.env = slices.Concat(online, r.store.Env)
 	r.run([]string{"--repo", model, "--to", target}, 0)
 	got := r.download()
 

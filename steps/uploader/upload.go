@@ -136,7 +136,7 @@ func followRecord(ctx context.Context, client *hub.Client, id string, u *transfe
 		return err
 	}
 	w := r.Weights
-	if w.Key == "" || weights.KeyOf(w.Key) != w.Key {
+	if !weights.IsKey(w.Key) {
 		return fmt.Errorf("the record of %s names %.200q for its weights, which is not a prefix under %s; submit the model again", id, w.Key, weights.Root)
 	}
 	// Nothing but slipway writes under a key.
