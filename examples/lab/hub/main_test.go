@@ -28,14 +28,23 @@ func start(t *testing.T, behind *hubtest.Hub) string {
 	return server.URL
 }
 
+func send(t *testing.T, client *http.Client, request *http.Request) (status int, body []byte) {
+	t.Helper()
+	response, err := client.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	return response.StatusCode, must(io.ReadAll(response.Body))
+}
+
 func get(t *testing.T, address string) []byte {
 	t.Helper()
-	response := must(http.Get(address))
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		t.Fatalf("GET %s: %s", address, response.Status)
+	status, body := send(t, http.DefaultClient, must(http.NewRequest(http.MethodGet, address, nil)))
+	if status != http.StatusOK {
+		t.Fatalf("GET %s: status %d", address, status)
 	}
-	return must(io.ReadAll(response.Body))
+	return body
 }
 
 func TestShardsHoldWhatTheIndexSays(t *testing.T) {
@@ -66,9 +75,8 @@ func TestPublishMakesANewCommitAndKeepsTheOld(t *testing.T) {
 	if err := json.Unmarshal(get(t, hub+"/api/models/lab/tiny/revision/main"), &first); err != nil {
 		t.Fatal(err)
 	}
-	response := must(http.Post(hub+"/publish/lab/tiny", "application/json", strings.NewReader(`{"marker": 7}`)))
-	defer response.Body.Close()
-	if err := json.NewDecoder(response.Body).Decode(&second); err != nil {
+	_, reply := send(t, http.DefaultClient, must(http.NewRequest(http.MethodPost, hub+"/publish/lab/tiny", strings.NewReader(`{"marker": 7}`))))
+	if err := json.Unmarshal(reply, &second); err != nil {
 		t.Fatal(err)
 	}
 
@@ -89,9 +97,8 @@ func TestOtherLabReposAreMissingAndNeverAskedOfTheRealHub(t *testing.T) {
 	hub := start(t, behind)
 	for _, name := range []string{"lab/other", "lab/tiny-FP8"} {
 		behind.Add(hubtest.Repo{Name: name, Files: files})
-		response := must(http.Get(hub + "/api/models/" + name + "/revision/main"))
-		response.Body.Close()
-		if response.StatusCode == http.StatusOK {
+		request := must(http.NewRequest(http.MethodGet, hub+"/api/models/"+name+"/revision/main", nil))
+		if status, _ := send(t, http.DefaultClient, request); status == http.StatusOK {
 			t.Errorf("%s exists", name)
 		}
 	}
@@ -105,12 +112,11 @@ func TestRealReposArriveWithoutRedirectsAndTheTokenStaysWithTheHub(t *testing.T)
 
 	request := must(http.NewRequest(http.MethodGet, start(t, behind)+"/org/model/resolve/main/model.safetensors", nil))
 	request.Header.Set("Range", "bytes=100-199")
-	response := must(client.Do(request))
-	defer response.Body.Close()
+	status, got := send(t, &client, request)
 
 	want := must(io.ReadAll(io.NewSectionReader(weights.Content, 100, 100)))
-	if got := must(io.ReadAll(response.Body)); response.StatusCode != http.StatusPartialContent || !bytes.Equal(got, want) {
-		t.Errorf("got %s with %q", response.Status, got)
+	if status != http.StatusPartialContent || !bytes.Equal(got, want) {
+		t.Errorf("got status %d with %q", status, got)
 	}
 	if behind.Leaked.Load() > 0 {
 		t.Error("the token reached the CDN")

@@ -12,8 +12,7 @@ load_engine() { load_folder engine fill_engine '["vllm", "serve"]'; }
 
 load_steps() {
   local archive
-  say "building the step images"
-  (cd "$root" && CGO_ENABLED=0 go run -trimpath -buildvcs=false ./images --out "$cache/images" >/dev/null)
+  slowly "building the step images" go_run ./images --out "$cache/images"
   for archive in "$cache"/images/*.tar; do
     load_archive "$(basename "$archive" .tar)" "$archive"
   done

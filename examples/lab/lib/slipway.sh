@@ -1,12 +1,10 @@
 # shellcheck shell=bash disable=SC2154 # The lab's files share their names.
 # Installs slipway into the lab, and shows it at work.
 
-slipway() { (cd "$root" && CGO_ENABLED=0 go run -trimpath -buildvcs=false . "$@"); }
-
 install_slipway() {
   say "installing slipway"
   apply --field-manager lab --filename "$lab/namespaces.yaml"
-  slipway generate --settings "$lab/settings.yaml" | apply --filename -
+  go_run . generate --settings "$lab/settings.yaml" | apply --filename -
 }
 
 demo() {

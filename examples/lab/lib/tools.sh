@@ -57,6 +57,8 @@ build_once() {
 
 go_build() { CGO_ENABLED=0 go build -C "$1" -trimpath -buildvcs=false "${@:2}"; }
 
+go_run() { CGO_ENABLED=0 go run -C "$root" -trimpath -buildvcs=false "$@"; }
+
 # copy_module TOOL MODULE FOLDER TO makes a writable copy of a folder of a module.
 copy_module() {
   go -C "$lab/tools/$1" mod download "$2"
