@@ -12,6 +12,7 @@ var (
 	Shard      = Flag{Name: "shard", Usage: "copy only share `I/N` of the files, counted from 0, and write no manifest"}
 	From       = Flag{Name: "from", Usage: "read the model under `s3://BUCKET/PREFIX/`"}
 	ToDir      = Flag{Name: "to", Usage: "write the model to `DIR`"}
+	Memory     = Flag{Name: "memory", Usage: "use at most `SIZE` of memory; the default is that of upload.memory"}
 	WeightsKey = Flag{Name: "weights", Usage: "the `PREFIX` of a set of weights in the bucket"}
 )
 
@@ -54,7 +55,7 @@ var (
 	// manifest, so it also ends a fan-out.
 	Upload = Step{Binary: "uploader", Flags: []Flag{Settings, ID, Shard}}
 	// Download runs in the serving pod, which has the AWS_* variables but no settings.
-	Download = Step{Binary: "uploader", Command: "download", Flags: []Flag{From, ToDir}}
+	Download = Step{Binary: "uploader", Command: "download", Flags: []Flag{From, ToDir, Memory}}
 
 	Template    = Step{Binary: "templater", Flags: recordFlags, Artifacts: []string{ManifestFile}}
 	Deploy      = Step{Binary: "deployer", Flags: recordFlags, Artifacts: []string{PodLogFile, EventsFile}}

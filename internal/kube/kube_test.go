@@ -23,7 +23,7 @@ func TestOnlyTheServersWordMeansGone(t *testing.T) {
 	pods := schema.GroupResource{Resource: "pods"}
 	api := kubetest.New(t)
 	api.Mux.HandleFunc("/api/v1/namespaces/n/pods/proxied", http.NotFound)
-	api.Mux.HandleFunc("/api/v1/namespaces/n/pods/cut", func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+	api.Mux.HandleFunc("/api/v1/namespaces/n/pods/cut", func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Length", "100") })
 	for _, c := range []struct {
 		name   string
 		answer error
@@ -64,7 +64,7 @@ func TestPoolCountsWhatPodsCouldGet(t *testing.T) {
 	a := settings.Default().Accelerators[0]
 	api := kubetest.New(t,
 		node("tolerated", a.NodeSelector, "8", "8", "nvidia.com/gpu"),
-		node("cordoned", a.NodeSelector, "4", "4", corev1.TaintNodeUnschedulable),
+		node("cordoned", a.NodeSelector, "4", "4", corev1.TaintNodeUnschedulable, "ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"),
 		node("plugin-restarting", a.NodeSelector, "0", "2"),
 		node("no-plugin", a.NodeSelector, "0", "0"),
 		node("reserved", a.NodeSelector, "16", "16", "team"),

@@ -56,12 +56,15 @@ func Offer(node corev1.Node, name corev1.ResourceName) resource.Quantity {
 	return offer
 }
 
+// passingTaints start the keys of the taints of a node that is starting,
+// cordoned, under pressure or being scaled down.
+var passingTaints = []string{"node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "ToBeDeletedByClusterAutoscaler", "karpenter.sh/"}
+
 // Untolerated returns a taint that keeps a pod with these tolerations off node
-// for good, or nil. The taints of a node that is starting, cordoned or under
-// pressure pass, and do not count.
+// for good, or nil.
 func Untolerated(node corev1.Node, tolerations []corev1.Toleration) *corev1.Taint {
 	for _, taint := range node.Spec.Taints {
-		passing := strings.HasPrefix(taint.Key, "node.kubernetes.io/") || strings.HasPrefix(taint.Key, "node.cloudprovider.kubernetes.io/")
+		passing := slices.ContainsFunc(passingTaints, func(prefix string) bool { return strings.HasPrefix(taint.Key, prefix) })
 		tolerated := slices.ContainsFunc(tolerations, func(t corev1.Toleration) bool { return t.ToleratesTaint(&taint) })
 		if !passing && !tolerated && taint.Effect != corev1.TaintEffectPreferNoSchedule {
 			return &taint

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/kube"
 )
 
@@ -90,22 +89,6 @@ func (c Cluster) Delete(ctx context.Context, name string) error {
 		Preconditions:     metav1.NewUIDPreconditions(string(u.GetUID())),
 	})
 	return unlessGone("deleting the InferenceService "+name, err)
-}
-
-// AwaitRelease waits until no engine of a stopped or deleted service is left to
-// hold a GPU or read weights. Only ctx limits the wait.
-func (c Cluster) AwaitRelease(ctx context.Context, name string) error {
-	for {
-		pods, err := c.Pods(ctx, podsOfService(name)+","+LabelComponent+"="+Engine)
-		if (err == nil && len(pods) == 0) || (err != nil && !fault.IsTransient(err)) {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return fault.Transient("the pods of %s have not gone: %w; check KServe's controller and their nodes", name, ctx.Err())
-		case <-time.After(500 * time.Millisecond):
-		}
-	}
 }
 
 // Get returns the InferenceService of that name, whoever made it, or nil if

@@ -1,11 +1,9 @@
 package serving_test
 
 import (
-	"context"
 	"errors"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -202,32 +200,6 @@ func TestAnOutageIsNeverSuccess(t *testing.T) {
 		if !fault.IsTransient(err) {
 			t.Errorf("operation %d: got %v; want an error worth retrying", i, err)
 		}
-	}
-}
-
-func TestAwaitReleaseOutlastsPodsAndOutages(t *testing.T) {
-	f := newFixture(t)
-	f.serve("org/name", 1)
-	var requests atomic.Int32
-	f.api.Fail(func(kubetest.Request) error {
-		switch requests.Add(1) {
-		case 2:
-			return errors.New("etcd is down")
-		case 3:
-			f.api.Remove("pods", namespace, "org-name-v1-predictor-a")
-		}
-		return nil
-	})
-	f.check(f.AwaitRelease(t.Context(), "org-name-v1"))
-	if requests.Load() != 3 {
-		t.Errorf("it returned after %d requests; want 3", requests.Load())
-	}
-
-	f.serve("org/name", 1)
-	ctx, cancel := context.WithCancel(t.Context())
-	cancel()
-	if err := f.AwaitRelease(ctx, "org-name-v1"); !fault.IsTransient(err) {
-		t.Errorf("got %v while an engine is left", err)
 	}
 }
 

@@ -141,7 +141,11 @@ func (e enginePod) env() map[string]string {
 }
 
 func (e enginePod) download() corev1.Container {
-	args := contract.Download.Args(map[contract.Flag]string{contract.From: e.weightsURL(), contract.ToDir: modelDir})
+	args := contract.Download.Args(map[contract.Flag]string{
+		contract.From:   e.weightsURL(),
+		contract.ToDir:  modelDir,
+		contract.Memory: e.s.Upload.Memory.String(), // which the settings keep below the limit
+	})
 	c := ownContainer(e.s, DownloadContainer, contract.Download.Binary, args)
 	c.Env = slices.Concat(c.Env, variables(e.bucketEnv()), e.credentials())
 	c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: "weights", MountPath: modelDir})

@@ -226,7 +226,7 @@ func file(t *testing.T, text string) string {
 
 func succeed(t *testing.T, binary string, args ...string) {
 	t.Helper()
-	if got := testbin.Run(t, testbin.Build(t, binary), nil, args...); got.Code != 0 {
+	if got := testbin.Run(t, testbin.Build(t, binary), nil, append(args, "--out", t.TempDir())...); got.Code != 0 {
 		t.Fatalf("%s %q: %s", binary, args, got.Stderr)
 	}
 }

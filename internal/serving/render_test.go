@@ -153,6 +153,13 @@ func TestOnlyTheReaderOfWeightsGetsTheCredential(t *testing.T) {
 	}
 }
 
+func TestTheDownloadBudgetsWithinItsLimit(t *testing.T) {
+	c := engineOf(t, "{upload: {memory: 192Mi}, steps: {uploader: {memory: 384Mi}}}", servingtest.Record("org/name")).InitContainers[0]
+	if limit := c.Resources.Limits.Memory().String(); limit != "384Mi" || !slices.Contains(c.Args, "--memory=192Mi") {
+		t.Errorf("got %q under a limit of %s", c.Args, limit)
+	}
+}
+
 func TestPodPatch(t *testing.T) {
 	pod := engineOf(t, `
 serving:

@@ -24,7 +24,7 @@ func downloadCommand() *cli.Command {
 
 Example:
   uploader download --from s3://models/qwen3-8b/ --to /mnt/models`,
-		Flags:  contract.Download.CLIFlags(memoryFlag.CLI(), connectionsFlag.CLI()),
+		Flags:  contract.Download.CLIFlags(connectionsFlag.CLI()),
 		Action: download,
 	}
 }

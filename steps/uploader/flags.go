@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 
@@ -19,17 +18,14 @@ const (
 	maxShares      = 1024
 )
 
-var (
-	memoryFlag      = contract.Flag{Name: "memory", Usage: fmt.Sprintf("use at most `SIZE` of memory (default: %s)", settings.Default().Upload.Memory)}
-	connectionsFlag = contract.Flag{Name: "connections", Usage: "read `N` ranges at once"}
-)
+var connectionsFlag = contract.Flag{Name: "connections", Usage: "read `N` ranges at once"}
 
 // text returns a flag's value without stray spaces.
 func text(c *cli.Context, f contract.Flag) string { return strings.TrimSpace(f.Get(c)) }
 
 // parseLimits returns l with the flags that override it.
 func parseLimits(c *cli.Context, l transfer.Limits, faults *fault.List) transfer.Limits {
-	if value := text(c, memoryFlag); value != "" {
+	if value := text(c, contract.Memory); value != "" {
 		if err := l.Memory.UnmarshalText([]byte(value)); err != nil || l.Memory < settings.MinUploadMemory {
 			faults.Add("--memory", "got %.40q; want at least %s, with its unit", value, settings.MinUploadMemory)
 		}

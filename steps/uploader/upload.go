@@ -37,7 +37,7 @@ var (
 )
 
 func uploadFlags() []cli.Flag {
-	return slices.Concat(byHandFlags, contract.Upload.CLIFlags(memoryFlag.CLI(), connectionsFlag.CLI()))
+	return slices.Concat(byHandFlags, contract.Upload.CLIFlags(contract.Memory.CLI(), connectionsFlag.CLI()))
 }
 
 func upload(c *cli.Context) error {

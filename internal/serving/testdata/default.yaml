@@ -11,7 +11,7 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: slipway
     networking.kserve.io/visibility: cluster-local
-    slipway/rollout: 61fb73177d6a
+    slipway/rollout: b93d9e0987a8
     slipway/submission: org-name_v1
   name: org-name-v1
   namespace: slipway-serving
@@ -106,6 +106,7 @@ spec:
       - download
       - --from=s3://slipway/weights/org/name/0123abcd/none/
       - --to=/mnt/models
+      - --memory=512Mi
       env:
       - name: SLIPWAY_S3_ADDRESSING
         value: virtual

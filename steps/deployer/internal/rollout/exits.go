@@ -12,9 +12,6 @@ import (
 	"github.com/slipway/slipway/internal/serving"
 )
 
-// downloadAttempts is how often a download may meet an outage before the deploy gives way.
-const downloadAttempts = 3
-
 func isVLLM(pod corev1.Pod, c corev1.ContainerStatus) bool {
 	return c.Name == serving.MainContainer && !isGateway(pod)
 }
@@ -48,7 +45,7 @@ func (s Snapshot) ended(pod corev1.Pod, c corev1.ContainerStatus) error {
 		switch cause := clip(cmp.Or(exit.Message, lastWords(log), exit.Reason)); {
 		case exit.ExitCode == fault.ExitFailed, exit.ExitCode == fault.ExitInput:
 			return fault.Final("%s failed: %s", who, cause)
-		case exit.ExitCode != 0 && !running && exits >= downloadAttempts:
+		case exit.ExitCode != 0 && !running && s.Failing[logName(pod, c)] >= outagePatience:
 			return fault.Transient("%s failed %d times: %s", who, exits, cause)
 		}
 		return nil

@@ -1,9 +1,11 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"slices"
 	"time"
 
@@ -28,10 +30,11 @@ const (
 
 // Observer takes snapshots of the rollout of one manifest.
 type Observer struct {
-	cluster    serving.Cluster
-	service    *unstructured.Unstructured
-	shortSince time.Time
-	exitLogs   map[string]string // by container ID
+	cluster      serving.Cluster
+	service      *unstructured.Unstructured
+	shortSince   time.Time
+	exitLogs     map[string]string // by container ID
+	failingSince map[string]time.Time
 }
 
 // NewObserver returns an observer of m, which has been applied to cluster.
@@ -66,8 +69,9 @@ func (o *Observer) Observe(ctx context.Context) (s Snapshot, err error) {
 			return s, err
 		}
 	}
+	s.Failing = o.failing(s)
 	if slices.ContainsFunc(s.Pods, unschedulable) {
-		if s.Nodes, err = o.cluster.Kube.Nodes(ctx, nil); err != nil {
+		if s.Nodes, err = o.cluster.Kube.Nodes(ctx, commonSelector(s.Pods)); err != nil {
 			return s, err
 		}
 		if s.Neighbours, err = o.cluster.Pods(ctx, serving.LabelSubmission); err != nil {
@@ -90,6 +94,38 @@ func (o *Observer) Observe(ctx context.Context) (s Snapshot, err error) {
 		}
 	}
 	return s, nil
+}
+
+// failing times each container's spell of failures. A run that lasts ends the spell.
+func (o *Observer) failing(s Snapshot) map[string]time.Duration {
+	since, spells := map[string]time.Time{}, map[string]time.Duration{}
+	for _, pod := range s.Pods {
+		for _, c := range containers(pod) {
+			pull := c.State.Waiting != nil && (c.State.Waiting.Reason == errImagePull || c.State.Waiting.Reason == imagePullBackOff)
+			lasts := c.Ready || (c.State.Running != nil && s.Now.Sub(c.State.Running.StartedAt.Time) > outagePatience)
+			if name := logName(pod, c); pull || (serving.LastExit(c) != nil && !lasts) {
+				since[name] = cmp.Or(o.failingSince[name], s.Now)
+				spells[name] = s.Now.Sub(since[name])
+			}
+		}
+	}
+	o.failingSince = since
+	return spells
+}
+
+// commonSelector returns the node labels that every pod without a node asks for.
+func commonSelector(pods []corev1.Pod) (common map[string]string) {
+	first := true
+	for _, pod := range pods {
+		if !unschedulable(pod) {
+			continue
+		}
+		if first {
+			common, first = maps.Clone(pod.Spec.NodeSelector), false
+		}
+		maps.DeleteFunc(common, func(key, value string) bool { return pod.Spec.NodeSelector[key] != value })
+	}
+	return common
 }
 
 func (o *Observer) current(labels map[string]string) bool {

@@ -27,6 +27,7 @@ func (s Snapshot) pod(pod corev1.Pod, limits Limits) (State, error) {
 		}
 	}
 	state := State{phase(pod), pod.Name + " on " + pod.Spec.NodeName}
+	state.Detail += s.obstacle(pod, state.Phase)
 	if mount, ok := s.lastEvent(pod, "", "FailedMount"); ok && state.Phase == Pulling && missingSecret.MatchString(mount.Message) {
 		return state, secretFault(pod, mount.Message)
 	}
@@ -61,7 +62,11 @@ func phase(pod corev1.Pod) Phase {
 
 // obstacle returns the last warning about a pod whose containers have not begun, in brackets.
 func (s Snapshot) obstacle(pod corev1.Pod, phase Phase) string {
-	if e, ok := s.lastEvent(pod, "", "Failed", "FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox"); ok && phase == Pulling {
+	e, ok := s.lastEvent(pod, "Failed to pull", "Failed")
+	if !ok {
+		e, ok = s.lastEvent(pod, "", "Failed", "FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox")
+	}
+	if ok && phase == Pulling {
 		return " (" + clip(e.Message) + ")"
 	}
 	return ""
@@ -71,6 +76,9 @@ var (
 	missingSecret = regexp.MustCompile(`secrets? "[^"]+" not found|couldn't find key \S+ in Secret \S+|non-existent secret key: \S+`)
 	// Each layer of the runtime repeats the image's name before the cause.
 	pullPreamble = regexp.MustCompile(`(?i)failed to [a-z ]+ "[^"]*": `)
+	// A bare back-off names no cause, and so gets the benefit of the doubt.
+	registryOutage = regexp.MustCompile(`(?i)too ?many ?requests|QPS exceeded|\b50[0234] [a-z]|timeout|timed out|deadline exceeded|` +
+		`connection re(set|fused)|\bEOF\b|^Back-off pulling image "[^"]*"$`)
 	// What a registry says of an image that no retry will bring.
 	refusedImage = regexp.MustCompile(`(?i)not found|manifest unknown|unauthorized|denied|forbidden|no match for platform|authorization failed`)
 )
@@ -79,6 +87,12 @@ func secretFault(pod corev1.Pod, message string) error {
 	return fault.Final("a Secret is missing for the %s: %s; create it in the namespace %s, or change its name in the settings",
 		serving.Role(pod.Labels[serving.LabelComponent]), missingSecret.FindString(message), pod.Namespace)
 }
+
+// The reasons of a container whose image the kubelet will try to pull again.
+const (
+	errImagePull     = "ErrImagePull"
+	imagePullBackOff = "ImagePullBackOff"
+)
 
 // cannotStart says why the kubelet cannot create a container.
 func (s Snapshot) cannotStart(pod corev1.Pod, c corev1.ContainerStatus) error {
@@ -89,7 +103,7 @@ func (s Snapshot) cannotStart(pod corev1.Pod, c corev1.ContainerStatus) error {
 	switch w.Reason {
 	case "InvalidImageName", "ErrImageNeverPull":
 		return fault.Final("the image %s cannot be pulled: %s; check %s", c.Image, clip(w.Message), imageSetting(pod, c))
-	case "ErrImagePull", "ImagePullBackOff":
+	case errImagePull, imagePullBackOff:
 		return s.pullFault(pod, c)
 	case "CreateContainerConfigError":
 		if missingSecret.MatchString(w.Message) {
@@ -112,7 +126,12 @@ func (s Snapshot) pullFault(pod corev1.Pod, c corev1.ContainerStatus) error {
 		message = e.Message
 	}
 	message = pullPreamble.ReplaceAllString(message, "")
-	if refusedImage.MatchString(message) {
+	// A name that does not resolve is more often a slip than an outage.
+	if registryOutage.MatchString(message) && !strings.Contains(message, "lookup ") {
+		if s.Failing[logName(pod, c)] < outagePatience {
+			return nil
+		}
+	} else if refusedImage.MatchString(message) {
 		return fault.Final("the image %s cannot be pulled: %s; check %s and images.pull_secrets", c.Image, clip(message), imageSetting(pod, c))
 	}
 	return fault.Transient("the image %s cannot be pulled: %s; check %s, and that the node reaches that registry", c.Image, clip(message), imageSetting(pod, c))

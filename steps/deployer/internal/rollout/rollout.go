@@ -71,6 +71,8 @@ type Snapshot struct {
 	Events []corev1.Event
 	// Logs holds the log of each container's last run that ended, by POD/CONTAINER.
 	Logs map[string]string
+	// Failing holds, by the same key, for how long a container's pulls or runs have kept failing.
+	Failing map[string]time.Duration
 	// Nodes, and the pods of every submission, are read while a pod has no node.
 	Nodes      []corev1.Node
 	Neighbours []corev1.Pod
@@ -80,11 +82,13 @@ const (
 	// complaintPatience outlasts the conflicts and webhook timeouts that controllers retry.
 	complaintPatience = 20 * time.Second
 	creationPatience  = 5 * time.Minute
+	// outagePatience is how long the kubelet may keep trying a registry or the store.
+	outagePatience = 5 * time.Minute
 )
 
 // Diagnose returns the state of a rollout, or the error that ends it.
 func Diagnose(s Snapshot, limits Limits) (State, error) {
-	if err := s.evictions(); err != nil {
+	if err := s.evictions(limits); err != nil {
 		return State{}, err
 	}
 	slowest := State{Phase: Answering}
@@ -146,18 +150,19 @@ func (s Snapshot) refusal(component string) string {
 	return ""
 }
 
-// evictions fails once nodes have thrown out two pods, each of which was replaced in silence.
-func (s Snapshot) evictions() error {
-	seen := false
+// evictions fails once nodes have thrown out more of a component's pods than
+// the loss of one node explains. Each was replaced in silence.
+func (s Snapshot) evictions(limits Limits) error {
+	ended := map[string]int{}
 	for _, pod := range s.Pods {
 		if pod.Status.Phase != corev1.PodFailed || pod.DeletionTimestamp != nil {
 			continue
 		}
-		if seen {
+		component := pod.Labels[serving.LabelComponent]
+		if ended[component]++; ended[component] > limits.Replicas {
 			return fault.Final("nodes keep ending the pods (%s): %s; check the disk, memory and GPUs of %s",
 				cmp.Or(pod.Status.Reason, "Failed"), clip(pod.Status.Message), pod.Spec.NodeName)
 		}
-		seen = true
 	}
 	return nil
 }

@@ -91,9 +91,12 @@ func (s *scene) refused(message string) *scene {
 	return s
 }
 
-func (s *scene) evicted(times int) {
-	for range times {
-		pod := *s.engine
+func (s *scene) failing(container string, d time.Duration) {
+	s.Failing = map[string]time.Duration{s.engine.Name + "/" + container: d}
+}
+
+func (s *scene) evicted(pods ...corev1.Pod) {
+	for _, pod := range pods {
 		pod.Status = corev1.PodStatus{Phase: corev1.PodFailed, Reason: "Evicted", Message: "The node was low on resource: ephemeral-storage."}
 		s.Pods = append(s.Pods, pod)
 	}
@@ -153,6 +156,12 @@ func TestWhatIsWaitedOut(t *testing.T) {
 		{"GPUs that others hold", func(s *scene) { s.unscheduled(s.engine) }, Scheduling, "no other submission holds any"},
 		{"a pool at zero", func(s *scene) { s.unscheduled(s.engine).Nodes, s.Scales = nil, true }, Scheduling, ""},
 		{"a new node without its plugin", func(s *scene) { s.unscheduled(s.engine).offer("nvidia.com/gpu", "0").Scales = true }, Scheduling, ""},
+		{"a small node in a pool that scales", func(s *scene) { s.unscheduled(s.engine).offer("nvidia.com/gpu", "1").Scales = true }, Scheduling, ""},
+		{"a rate limit", func(s *scene) {
+			s.main(s.engine, waiting("ImagePullBackOff", ""), "").event(s.engine, "Failed", pullFailed+"429 Too Many Requests", 4).failing(serving.MainContainer, 4*time.Minute)
+		}, Pulling, "429 Too Many Requests"},
+		{"a registry that is down", func(s *scene) { s.download(waiting("ErrImagePull", "unexpected status: 503 Service Unavailable")) }, Pulling, ""},
+		{"a back-off without a cause", func(s *scene) { s.download(waiting("ImagePullBackOff", `Back-off pulling image "x"`)) }, Pulling, ""},
 		{"a pool that has to grow", func(s *scene) { s.unscheduled(s.engine).Replicas, s.Scales = 5, true }, Creating, ""},
 		{"a cordoned node", func(s *scene) {
 			s.unscheduled(s.engine).node.Spec.Taints = []corev1.Taint{{Key: corev1.TaintNodeUnschedulable, Effect: "NoSchedule"}}
@@ -169,7 +178,9 @@ func TestWhatIsWaitedOut(t *testing.T) {
 			s.download(waiting("CreateContainerConfigError", "failed to sync secret cache: timed out waiting for the condition"))
 		}, Pulling, ""},
 		{"fetching", func(s *scene) { s.download(running()) }, Fetching, ""},
-		{"two outages of the store", func(s *scene) { s.download(backingOff(exited(2, 75, "Error", ""))) }, Fetching, ""},
+		{"an outage of the store", func(s *scene) {
+			s.download(backingOff(exited(5, 75, "Error", ""))).failing(serving.DownloadContainer, 4*time.Minute)
+		}, Fetching, ""},
 		{"a download that runs again", func(s *scene) { s.download(restarted(exited(5, 75, "Error", ""))) }, Fetching, ""},
 		{"a slow load", func(s *scene) { s.main(s.engine, running(), "").after(19 * time.Minute) }, Loading, ""},
 		{"a load after a long queue", func(s *scene) {
@@ -179,7 +190,8 @@ func TestWhatIsWaitedOut(t *testing.T) {
 		{"one unexplained exit", func(s *scene) { s.main(s.engine, backingOff(exited(1, 1, "Error", "")), "Bus error") }, Loading, ""},
 		{"the run after it", func(s *scene) { s.main(s.engine, restarted(exited(1, 1, "Error", "")), "Bus error") }, Loading, ""},
 		{"a gateway that starts", func(s *scene) { s.main(s.gateway, running(), "") }, Starting, ""},
-		{"one eviction", func(s *scene) { s.evicted(1) }, Answering, ""},
+		{"one node lost with both pods", func(s *scene) { s.evicted(*s.engine, *s.gateway) }, Answering, ""},
+		{"one node lost with two replicas", func(s *scene) { s.Replicas = 2; s.evicted(*s.engine, *s.engine) }, Creating, ""},
 	} {
 		s := newScene(t)
 		c.set(s)
@@ -198,7 +210,6 @@ func TestWhatFails(t *testing.T) {
 	}{
 		{func(s *scene) { s.unscheduled(s.engine).node.Labels = nil }, final, "no node could ever run the engine: none has the labels nvidia.com/gpu.product=", "node_selector"},
 		{func(s *scene) { s.unscheduled(s.engine).offer("nvidia.com/gpu", "1") }, final, "asks for 2 of nvidia.com/gpu and node-a has 1 in all", "lower gpus"},
-		{func(s *scene) { s.unscheduled(s.engine).offer("nvidia.com/gpu", "1").Scales = true }, final, "node-a has 1 in all", "lower gpus"},
 		{func(s *scene) { s.unscheduled(s.engine).offer("ephemeral-storage", "20Gi") }, final, "of ephemeral-storage and node-a has 20Gi", "stream"},
 		{func(s *scene) { s.unscheduled(s.gateway).offer("cpu", "100m") }, final, "run the gateway: it asks for 250m of cpu", "lower the cpu"},
 		{func(s *scene) {
@@ -214,13 +225,16 @@ func TestWhatFails(t *testing.T) {
 		{func(s *scene) { s.refused("failed calling webhook").Short = time.Minute }, retry, "failed calling webhook", "admission webhooks"},
 		{func(s *scene) { s.Pods, s.Complaint, s.Short = nil, "Deployment is invalid", time.Minute }, final, "Deployment is invalid", "KServe's log"},
 		{func(s *scene) { s.Pods, s.Short = nil, time.Hour }, retry, "have not been created", "KServe's controller"},
-		{func(s *scene) { s.evicted(2) }, final, "(Evicted): The node was low on resource: ephemeral-storage", "node-a"},
+		{func(s *scene) { s.evicted(*s.engine, *s.engine) }, final, "(Evicted): The node was low on resource: ephemeral-storage", "node-a"},
 
 		{func(s *scene) { s.main(s.engine, waiting("ErrImagePull", "code = NotFound: not found"), "") }, final, "vllm/vllm-openai:v0.35.0 cannot be pulled", "serving.cuda_image"},
 		{func(s *scene) {
 			s.main(s.engine, waiting("ImagePullBackOff", "Back-off"), "").event(s.engine, "Pulling", pulling, 2).event(s.engine, "Failed", pullFailed+`failed to resolve reference "x": 401 Unauthorized`, 2)
 		}, final, "cannot be pulled: 401 Unauthorized", "images.pull_secrets"},
-		{func(s *scene) { s.download(waiting("ErrImagePull", "dial tcp: i/o timeout")) }, retry, "i/o timeout", "images.registry"},
+		{func(s *scene) {
+			s.download(waiting("ErrImagePull", "dial tcp: i/o timeout")).failing(serving.DownloadContainer, 5*time.Minute)
+		}, retry, "i/o timeout", "images.registry"},
+		{func(s *scene) { s.download(waiting("ErrImagePull", "dial tcp: lookup slipway.local: i/o timeout")) }, retry, "lookup slipway.local", "images.registry"},
 		{func(s *scene) { s.main(s.gateway, waiting("ErrImageNeverPull", "not present"), "") }, final, "/gateway:", "images.registry"},
 
 		{func(s *scene) { s.download(waiting("CreateContainerConfigError", `secret "reader" not found`)) }, final, `secret "reader" not found`, "create it in the namespace slipway-serving"},
@@ -233,7 +247,9 @@ func TestWhatFails(t *testing.T) {
 		{func(s *scene) { s.main(s.engine, waiting("CreateContainerConfigError", "breaks non-root policy"), "") }, final, "non-root", "pod patch"},
 
 		{func(s *scene) { s.download(exited(1, 1, "Error", "a.bin is damaged; upload it again")) }, final, "download of the weights failed: a.bin is damaged", "upload it again"},
-		{func(s *scene) { s.download(backingOff(exited(3, 75, "Error", "refused; check the store"))) }, retry, "failed 3 times: refused", "check the store"},
+		{func(s *scene) {
+			s.download(backingOff(exited(3, 75, "Error", "refused; check the store"))).failing(serving.DownloadContainer, 5*time.Minute)
+		}, retry, "failed 3 times: refused", "check the store"},
 		{func(s *scene) { s.download(exited(1, 137, "OOMKilled", "")) }, final, "download of the weights ran out of memory", "steps.uploader.memory"},
 		{func(s *scene) { s.main(s.engine, restarted(exited(1, 137, "OOMKilled", "")), "") }, final, "vLLM ran out of memory and was killed at its limit of 40Gi", "serving.memory"},
 		{func(s *scene) { s.main(s.gateway, exited(1, 137, "OOMKilled", ""), "") }, final, "the gateway ran out of memory", "gateway.memory"},

@@ -46,25 +46,22 @@ func (s Snapshot) scheduling(pod corev1.Pod, limits Limits) (State, error) {
 // neverFits fails if the nodes would have no room even with nothing else on them.
 func (s Snapshot) neverFits(pod corev1.Pod, limits Limits) error {
 	role := serving.Role(pod.Labels[serving.LabelComponent])
-	scales := limits.Scales && !isGateway(pod)
+	if limits.Scales && !isGateway(pod) {
+		return nil // the nodes that it has now say nothing of those that it can get
+	}
 	wants := requests(pod)
-	gpu := gpuResource(wants)
 	selector := labels.Set(pod.Spec.NodeSelector)
 	obstacle := fmt.Sprintf("none has the labels %s; correct the accelerator's node_selector, or set scales_from_zero", selector)
-	candidates, slots := 0, 0
+	slots := 0
 	for _, node := range s.Nodes {
-		// A node that has just joined shows no GPUs, and may have taints that will go.
-		if offer := kube.Offer(node, gpu); !selector.AsSelector().Matches(labels.Set(node.Labels)) || (scales && offer.IsZero()) {
+		if !selector.AsSelector().Matches(labels.Set(node.Labels)) {
 			continue
 		}
-		candidates++
 		fit, why := room(node, pod, wants)
 		slots += fit
 		obstacle = cmp.Or(why, obstacle)
 	}
 	switch {
-	case scales && (candidates == 0 || slots > 0):
-		return nil
 	case slots == 0:
 		return fault.Final("no node could ever run the %s: %s", role, obstacle)
 	case slots < limits.Replicas && !isGateway(pod):
