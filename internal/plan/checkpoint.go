@@ -35,10 +35,15 @@ func measure(ctx context.Context, m source.Choice) (sizing.Model, map[string]*sa
 	return model, headers, nil
 }
 
-// hasChatTemplate looks wherever transformers does.
+// tekkenFile is Mistral's own tokenizer, from which vLLM builds chat prompts without a template.
+const tekkenFile = "tekken.json"
+
+// hasChatTemplate looks wherever transformers and vLLM do.
 func hasChatTemplate(ctx context.Context, m *weights.Model) (bool, error) {
-	if f, ok := m.File("chat_template.jinja"); ok && f.Size > 0 {
-		return true, nil
+	for _, name := range []string{"chat_template.jinja", tekkenFile} {
+		if f, ok := m.File(name); ok && f.Size > 0 {
+			return true, nil
+		}
 	}
 	for _, name := range []string{"chat_template.json", "tokenizer_config.json"} {
 		f, ok := m.File(name)
@@ -64,6 +69,6 @@ func hasChatTemplate(ctx context.Context, m *weights.Model) (bool, error) {
 
 func hasTokenizer(m *weights.Model) bool {
 	return slices.ContainsFunc(m.Extras, func(f hub.File) bool {
-		return strings.Contains(f.Path, "token") || strings.Contains(f.Path, "vocab") || f.Path == "tekken.json"
+		return strings.Contains(f.Path, "token") || strings.Contains(f.Path, "vocab") || f.Path == tekkenFile
 	})
 }

@@ -35,7 +35,7 @@ type planner struct {
 	repo     *source.Repo
 	model    sizing.Model // of repo, as published
 	headers  map[string]*safetensors.Header
-	variants map[string]*variant // by mode
+	variants map[form]*variant
 }
 
 // Make plans sub for one of cfg's accelerators. A submission that cannot be
@@ -46,7 +46,7 @@ func Make(ctx context.Context, client *hub.Client, cfg settings.Settings, sub su
 	if err != nil {
 		return Result{}, err
 	}
-	p := &planner{settings: cfg, submission: sub, variants: map[string]*variant{}}
+	p := &planner{settings: cfg, submission: sub, variants: map[form]*variant{}}
 	if p.repo, err = source.Open(ctx, client, sub.ModelRepo, sub.Revision); err != nil {
 		return Result{}, err
 	}
@@ -138,6 +138,9 @@ func (p *planner) why(chosen *option, misses []*option, chatTemplate bool) []str
 	}
 	if chosen.replaces != "" {
 		say("The settings have %s serve %s in place of %s.", chosen.pool.Name, chosen.mode, chosen.replaces)
+	}
+	if chosen.passedOver != "" {
+		say("%s is passed over: as published, it fits no accelerator that it may use.", chosen.passedOver)
 	}
 	why = append(why, chosen.Notes...)
 	count := "the fewest GPUs that hold it"

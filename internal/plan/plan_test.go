@@ -205,6 +205,19 @@ func TestASiblingIsPinnedFromHeadersAlone(t *testing.T) {
 	}
 }
 
+func TestASiblingThatFitsNowhereIsPassedOver(t *testing.T) {
+	t.Parallel()
+	h := hubtest.New(t, sizingtest.GLM47().Repo("org/glm"), inFP8(sizingtest.GLM47()).Repo("org/glm-FP8"))
+	r, err := makePlan(t, h, ``, `model_repo: org/glm`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	why := strings.Join(r.Why, "\n")
+	if r.Weights.Repo != "org/glm" || r.Weights.Convert != "fp8" || r.Placement.GPUs != 8 || !strings.Contains(why, "org/glm-FP8 is passed over: as published") {
+		t.Errorf("got %+v, because:\n%s\nwant org/glm converted to fp8 on 8 GPUs", r.Plan, why)
+	}
+}
+
 func TestChatTemplate(t *testing.T) {
 	t.Parallel()
 	const config = "tokenizer_config.json"
@@ -215,6 +228,7 @@ func TestChatTemplate(t *testing.T) {
 		{map[string]string{config: `{"chat_template": null, "model_max_length": Infinity}`}, false},
 		{map[string]string{config: `{"chat_template": ""}`}, false},
 		{map[string]string{config: `{"chat_template": [{"name": "default", "template": "x"}]}`}, true},
+		{map[string]string{config: "", "tekken.json": `{}`}, true},
 		{map[string]string{config: `{}`, "chat_template.jinja": "x"}, true},
 		{map[string]string{config: `{}`, "chat_template.json": `{"chat_template": "x"}`}, true},
 	} {

@@ -29,22 +29,25 @@ type option struct {
 	mode     string
 	replaces string // the mode that was asked for, if the pool serves another
 	fit      sizing.Fit
+	// passedOver is the sibling that would have been served, had it fitted.
+	passedOver string
 	// miss is why it will not do, or empty.
 	miss string
 }
 
 func (o *option) placement() string {
-	form := "unquantised"
+	stored := "unquantised"
 	if q := o.quantization(); q == otherQuantization {
-		form = "as published"
+		stored = "as published"
 	} else if q != submission.QuantNone {
-		form = "in " + q
+		stored = "in " + q
 	}
-	return fmt.Sprintf("%s (%s) on %d x %s", form, sizing.Size(o.model.Bytes), o.fit.GPUs, o.pool.Name)
+	return fmt.Sprintf("%s (%s) on %d x %s", stored, sizing.Size(o.model.Bytes), o.fit.GPUs, o.pool.Name)
 }
 
 // search returns the first option that meets d, if any, and those that it ruled
-// out before. Precision comes before the order of the pools.
+// out before. Precision comes before the order of the pools. A sibling that fits
+// nowhere gives way to slipway's own conversion, which may split more ways.
 func (p *planner) search(ctx context.Context, d demand) (chosen *option, misses []*option, err error) {
 	modes := []string{d.quantization}
 	switch {
@@ -54,10 +57,24 @@ func (p *planner) search(ctx context.Context, d demand) (chosen *option, misses 
 		modes = []string{submission.QuantNone, submission.QuantFP8}
 	}
 	for _, mode := range modes {
+		first := len(misses)
 		for _, pool := range d.pools {
-			o, err := p.try(ctx, d, mode, pool)
+			o, err := p.try(ctx, d, form{mode, p.settings.Upload.Siblings}, pool)
 			if err != nil || o.miss == "" {
 				return o, misses, err
+			}
+			misses = append(misses, o)
+		}
+		for _, missed := range misses[first:] {
+			if !p.isSibling(missed.variant) {
+				continue
+			}
+			o, err := p.try(ctx, d, form{mode: mode}, missed.pool)
+			if err != nil {
+				return nil, misses, err
+			}
+			if o.passedOver = missed.Repo; o.miss == "" {
+				return o, misses, nil
 			}
 			misses = append(misses, o)
 		}
@@ -65,16 +82,16 @@ func (p *planner) search(ctx context.Context, d demand) (chosen *option, misses 
 	return nil, misses, nil
 }
 
-func (p *planner) try(ctx context.Context, d demand, mode string, pool settings.Accelerator) (_ *option, err error) {
-	o := &option{pool: pool, mode: mode}
-	if served := pool.Serves(mode); served != mode && !p.fixed() {
-		o.mode, o.replaces = served, mode
+func (p *planner) try(ctx context.Context, d demand, f form, pool settings.Accelerator) (_ *option, err error) {
+	o := &option{pool: pool, mode: f.mode}
+	if served := pool.Serves(f.mode); served != f.mode && !p.fixed() {
+		o.mode, o.replaces = served, f.mode
 	}
 	if o.mode == submission.QuantW4A16 && d.quantization == submission.QuantAuto {
-		o.miss = fmt.Sprintf("%s serves w4a16 in place of %s, and auto never picks 4 bits", pool.Name, mode)
+		o.miss = fmt.Sprintf("%s serves w4a16 in place of %s, and auto never picks 4 bits", pool.Name, f.mode)
 		return o, nil
 	}
-	if o.variant, err = p.variant(ctx, o.mode); err != nil {
+	if o.variant, err = p.variant(ctx, form{o.mode, f.siblings}); err != nil {
 		return nil, err
 	}
 	if o.flaw != nil {

@@ -13,6 +13,12 @@ import (
 // otherQuantization stands in a record for a published format that is like none of the modes.
 const otherQuantization = "other"
 
+// form names a variant: a mode, and whether a published sibling may supply it.
+type form struct {
+	mode     string
+	siblings bool
+}
+
 // variant is the weights that would be served for one mode.
 type variant struct {
 	source.Choice
@@ -24,20 +30,25 @@ type variant struct {
 // fixed reports whether the weights are the same whatever the mode.
 func (p *planner) fixed() bool { return p.repo.Published != nil || p.submission.QuantizedRepo != "" }
 
-// variant works out the weights for a mode, once.
-func (p *planner) variant(ctx context.Context, mode string) (*variant, error) {
-	if v, ok := p.variants[mode]; ok {
+// isSibling reports whether v is a published copy that was looked up, not asked for.
+func (p *planner) isSibling(v *variant) bool {
+	return v != nil && v.flaw == nil && !p.fixed() && v.Model != p.repo.Model
+}
+
+// variant works out the weights for a form, once.
+func (p *planner) variant(ctx context.Context, f form) (*variant, error) {
+	if v, ok := p.variants[f]; ok {
 		return v, nil
 	}
 	v, err := p.newVariant(ctx, source.Request{
-		Mode: quant.Mode(mode), QuantizedRepo: p.submission.QuantizedRepo, Siblings: p.settings.Upload.Siblings,
+		Mode: quant.Mode(f.mode), QuantizedRepo: p.submission.QuantizedRepo, Siblings: f.siblings,
 	})
 	if source.IsAboutRepo(err) {
 		v = &variant{flaw: err}
 	} else if err != nil {
 		return nil, err
 	}
-	p.variants[mode] = v
+	p.variants[f] = v
 	return v, nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -66,15 +67,26 @@ func (r *Repo) flawOf(ctx context.Context, sibling *Repo, mode quant.Mode) (stri
 		return age, err
 	}
 	// A sibling is made from main, so dates alone would match it to an earlier revision too.
-	if same, err := r.hasWeightsOfMain(ctx); !same {
-		return fmt.Sprintf("the weights of %s are not those of its main branch", r), err
+	if same, err := r.isAsMain(ctx); !same {
+		return fmt.Sprintf("the weights, config or tokenizer of %s are not those of its main branch", r), err
 	}
 	return "", nil
 }
 
-// newerThan says by what dates r's weights are newer than those of other, if they are.
+// shapesReplies matches the config, tokenizer and chat template files of a repo.
+var shapesReplies = regexp.MustCompile(`token|vocab|merges|tekken|template|config\.json$|^params\.json$`)
+
+// substance returns the files of m that a copy has to be current with. A README is not one.
+func substance(m *weights.Model) []hub.File {
+	files := slices.Concat(m.Shards, m.Extras)
+	return slices.DeleteFunc(files, func(f hub.File) bool {
+		return !shapesReplies.MatchString(f.Path) && !slices.Contains(m.Shards, f)
+	})
+}
+
+// newerThan says by what dates r's substance is newer than the weights of other, if it is.
 func (r *Repo) newerThan(ctx context.Context, other *Repo) (string, error) {
-	ours, err := r.LastChange(ctx, r.Shards)
+	ours, err := r.LastChange(ctx, substance(r.Model))
 	if err != nil {
 		return "", err
 	}
@@ -83,12 +95,13 @@ func (r *Repo) newerThan(ctx context.Context, other *Repo) (string, error) {
 	case err != nil:
 		return "", err
 	case !theirs.IsZero() && theirs.Before(ours):
-		return fmt.Sprintf("its weights of %s are older than those of %s, of %s", theirs.UTC().Format(time.RFC3339), r, ours.UTC().Format(time.RFC3339)), nil
+		return fmt.Sprintf("its weights of %s are older than the last change to the weights, config or tokenizer of %s, on %s",
+			theirs.UTC().Format(time.RFC3339), r, ours.UTC().Format(time.RFC3339)), nil
 	}
 	return "", nil
 }
 
-func (r *Repo) hasWeightsOfMain(ctx context.Context) (bool, error) {
+func (r *Repo) isAsMain(ctx context.Context) (bool, error) {
 	var main *weights.Model
 	snapshot, err := r.client.Pin(ctx, r.Repo, "")
 	if err == nil && snapshot.Commit == r.Commit {
@@ -100,5 +113,5 @@ func (r *Repo) hasWeightsOfMain(ctx context.Context) (bool, error) {
 	if IsAboutRepo(err) {
 		return false, nil
 	}
-	return err == nil && slices.Equal(main.Shards, r.Shards), err
+	return err == nil && slices.Equal(substance(main), substance(r.Model)), err
 }

@@ -26,10 +26,10 @@ func day(n int) time.Time { return time.Date(2026, 3, n, 0, 0, 0, 0, time.UTC) }
 
 // repo has weights that were committed on one day, and a last commit on another.
 func repo(name, config string, weights, commit int) hubtest.Repo {
-	shard := hubtest.Text(name + day(weights).String())
-	shard.Modified = day(weights)
+	shard, settings := hubtest.Text(name+day(weights).String()), hubtest.Text(config)
+	shard.Modified, settings.Modified = day(weights), day(weights)
 	return hubtest.Repo{Name: name, Modified: day(commit), Files: map[string]hubtest.File{
-		"config.json": hubtest.Text(config), "model.safetensors": shard,
+		"config.json": settings, "model.safetensors": shard,
 	}}
 }
 
@@ -58,6 +58,10 @@ func TestChoose(t *testing.T) {
 	type repos = []hubtest.Repo
 	model, current := repo("org/m", plain, 10, 10), repo("org/m-FP8", fp8, 11, 11)
 	onBranch := func(r hubtest.Repo) hubtest.Repo { r.Branch = "old"; return r }
+	// fixed returns the model with one file committed after its sibling was made.
+	fixed := func(file string) hubtest.Repo {
+		return changed(repo("org/m", plain, 10, 20), func(r *hubtest.Repo) { r.Files[file] = hubtest.Text(plain) })
+	}
 	long := "org/" + strings.Repeat("m", 94)
 	askFP8 := source.Request{Mode: quant.FP8, Siblings: true}
 	for _, test := range []struct {
@@ -74,7 +78,11 @@ func TestChoose(t *testing.T) {
 		{"look-up off", repos{model, current}, source.Request{Mode: quant.FP8}, "org/m", quant.FP8, ""},
 		{"current sibling", repos{model, current}, askFP8, "org/m-FP8", quant.None, "in place of org/m"},
 		{"by any method", repos{model, repo("org/m-W4A16", awq, 10, 10)}, source.Request{Mode: quant.W4A16, Siblings: true}, "org/m-W4A16", quant.None, `"awq", 4 bits`},
-		{"source's README is newer", repos{repo("org/m", plain, 10, 20), current}, askFP8, "org/m-FP8", quant.None, "in place of"},
+		{"source's README is newer", repos{fixed("README.md"), current}, askFP8, "org/m-FP8", quant.None, "in place of"},
+		{"source's template is newer", repos{fixed("chat_template.jinja"), current}, askFP8, "org/m", quant.FP8, "are older"},
+		{"source's tokenizer is newer", repos{fixed("tokenizer.json"), current}, askFP8, "org/m", quant.FP8, "are older"},
+		{"source's config is newer", repos{fixed("config.json"), current}, askFP8, "org/m", quant.FP8, "are older"},
+		{"a revision with another config", repos{onBranch(repo("org/m", `{"a": 1}`, 10, 10)), model, current}, askFP8, "org/m", quant.FP8, "not those of its main branch"},
 		{"stale", repos{repo("org/m", plain, 12, 12), current}, askFP8, "org/m", quant.FP8, "weights of 2026-03-11T00:00:00Z are older"},
 		{"stale under a newer README", repos{model, repo("org/m-FP8", fp8, 9, 20)}, askFP8, "org/m", quant.FP8, "are older"},
 		{"made from a later revision", repos{onBranch(repo("org/m", plain, 5, 5)), model, current}, askFP8, "org/m", quant.FP8, "not those of its main branch"},
