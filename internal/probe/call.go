@@ -21,6 +21,9 @@ var ErrUnreachable = errors.New("cannot connect")
 
 var errEmpty = errors.New("the reply was empty")
 
+// rewardUnavailable is the gateway's engine.Ranking.Reason when its reward model failed.
+const rewardUnavailable = "reward_unavailable"
+
 // Reply is an answer with some text in it.
 type Reply struct {
 	Text string
@@ -28,6 +31,8 @@ type Reply struct {
 	FirstToken time.Time
 	// The counts are 0 where the server gives none.
 	PromptTokens, OutputTokens int
+	// Unranked means that a gateway chose the reply without its reward model, which failed.
+	Unranked bool
 }
 
 // Call sends one request. An error under HTTP 200, no choices and only empty
@@ -54,6 +59,7 @@ func (c *Client) Prepare(ctx context.Context, conv prompt.Conversation) Call {
 			return Reply{}, c.explain(err)
 		}
 		reply.PromptTokens, reply.OutputTokens = got.Usage.PromptTokens, got.Usage.CompletionTokens
+		reply.Unranked = got.Ranking != nil && got.Ranking.Reason == rewardUnavailable
 		for _, choice := range got.Choices {
 			if reply.Text = strings.TrimSpace(choice.Text); reply.Text != "" {
 				return reply, nil

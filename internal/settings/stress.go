@@ -31,6 +31,7 @@ type StressLimits struct {
 	Latency         PercentileLimits `json:"latency,omitempty" doc:"The longest reply time by percentile, such as {p50: 3s, p95: 8s}."`
 	FirstToken      PercentileLimits `json:"first_token,omitempty" doc:"The longest time to the first token by percentile, such as {p99: 500ms}. With one, requests are streamed."`
 	WrongAnswerRate float64          `json:"wrong_answer_rate" min:"0" max:"1" doc:"The share of known_answers that may be answered wrongly."`
+	UnrankedRate    float64          `json:"unranked_rate" min:"0" max:"1" doc:"The share of a round's requests that may be answered while the reward model fails. Any such reply is a warning."`
 }
 
 // PercentileLimits holds times by the name of a percentile, such as p99.9.
@@ -55,7 +56,10 @@ type Conversations struct {
 }
 
 func defaultStress() Stress {
-	return Stress{Requests: 30, Timeout: Duration(20 * time.Second), Rounds: 3, Concurrency: 1, WarmupTimeout: Duration(10 * time.Minute)}
+	return Stress{
+		Requests: 30, Timeout: Duration(20 * time.Second), Rounds: 3, Concurrency: 1, WarmupTimeout: Duration(10 * time.Minute),
+		Limits: StressLimits{UnrankedRate: 1},
+	}
 }
 
 // Check returns the faults of a gate that flags have changed, and tidies it.

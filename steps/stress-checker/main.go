@@ -63,6 +63,7 @@ var gateFlags = probe.Overrides{
 	{Flag: "rate", Key: "rate", Usage: "send `N` requests a second, however slow the replies"},
 	{Flag: "warmup-timeout", Key: "warmup_timeout", Usage: "wait up to `TIME` for slow first replies"},
 	{Flag: "failure-rate", Key: "limits.failure_rate", Usage: "allow a `SHARE` of the requests to fail, from 0 to 1"},
+	{Flag: "unranked-rate", Key: "limits.unranked_rate", Usage: "allow a `SHARE` of the replies to come while a gateway's reward model fails"},
 	{Flag: "latency", Key: "limits.latency", Pairs: true, Usage: "limit reply times: `pN=TIME,...`"},
 	{Flag: "first-token", Key: "limits.first_token", Pairs: true, Usage: "stream, and limit the time to the first token: `pN=TIME,...`"},
 }

@@ -79,6 +79,7 @@ func TestHTML(t *testing.T) {
 		"failed":     {check(t, "rounds: 1"), []string{">Failed<", ">broken<", "error &lt;script&gt;"}},
 		"one sample": {check(t, "requests: 1"), []string{"<circle"}},
 		"many":       {check(t, "requests: 5000, rate: 100, limits: {failure_rate: 1, latency: {p99: 1h}}"), []string{`class="dot bad"`, "100 a second"}},
+		"warned":     {&stress.Report{Warnings: []string{"unranked " + markup}}, []string{">warning<", "unranked &lt;script&gt;"}},
 		"no rounds":  {&stress.Report{Verdict: "it broke " + markup}, []string{">Failed<", "it broke"}},
 	} {
 		t.Run(name, func(t *testing.T) {

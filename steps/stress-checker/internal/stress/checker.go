@@ -1,5 +1,5 @@
 // Package stress warms a service up, loads it in rounds, and judges it by a gate.
-// It measures and summarises; package report does the rendering.
+// It measures and summarises; package render does the rendering.
 package stress
 
 import (
@@ -77,6 +77,9 @@ func (c *Checker) Run(ctx context.Context, r *Report) error {
 		return err
 	}
 	r.conclude(c.Gate)
+	for _, warning := range r.Warnings {
+		slog.Warn(warning)
+	}
 	return nil
 }
 
@@ -102,6 +105,7 @@ func (c *Checker) send(ctx context.Context, req request, origin, due time.Time, 
 	switch {
 	case err == nil:
 		s.PromptTokens, s.OutputTokens = reply.PromptTokens, reply.OutputTokens
+		s.Unranked = reply.Unranked
 		s.exchange = Exchange{req.message, reply.Text}
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
 		s.Error, s.err = "no reply within "+settings.Duration(timeout.Round(time.Millisecond)).String(), ctx.Err()

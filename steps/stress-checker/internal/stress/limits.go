@@ -57,10 +57,11 @@ func allowed(rate float64, n int) float64 { return float64(int(rate*float64(n) +
 
 // roundLimits returns the limits of one round, with nothing measured yet.
 func roundLimits(gate settings.Stress) []Limit {
-	return slices.Concat(
-		[]Limit{{Measure: Failures, Limit: allowed(gate.Limits.FailureRate, gate.Requests)}},
-		timeLimits(Latency, gate.Limits.Latency),
-		timeLimits(FirstToken, gate.Limits.FirstToken))
+	counts := []Limit{{Measure: Failures, Limit: allowed(gate.Limits.FailureRate, gate.Requests)}}
+	if rate := gate.Limits.UnrankedRate; rate < 1 {
+		counts = append(counts, Limit{Measure: Unranked, Limit: allowed(rate, gate.Requests)})
+	}
+	return slices.Concat(counts, timeLimits(Latency, gate.Limits.Latency), timeLimits(FirstToken, gate.Limits.FirstToken))
 }
 
 func timeLimits(m Measure, times settings.PercentileLimits) []Limit {
@@ -76,8 +77,8 @@ func timeLimits(m Measure, times settings.PercentileLimits) []Limit {
 // tally holds the best that a round of n requests can still come to: each one
 // that has not ended yet counts as a success that took no time.
 type tally struct {
-	failed int
-	times  map[Measure]Distribution
+	failed, unranked int
+	times            map[Measure]Distribution
 }
 
 func newTally(n int) *tally {
@@ -88,6 +89,9 @@ func (t *tally) add(s Sample) {
 	if !s.OK {
 		t.failed++
 	}
+	if s.Unranked {
+		t.unranked++
+	}
 	for m, d := range t.times {
 		d.replaceLeast(m.in(s))
 	}
@@ -96,9 +100,12 @@ func (t *tally) add(s Sample) {
 // judge fills in limits. passed is false once the round can no longer pass.
 func (t *tally) judge(limits []Limit) (judged []Limit, passed bool) {
 	for _, l := range limits {
-		if l.Measure == Failures {
+		switch l.Measure {
+		case Failures:
 			judged = append(judged, l.with(float64(t.failed)))
-		} else {
+		case Unranked:
+			judged = append(judged, l.with(float64(t.unranked)))
+		default:
 			judged = append(judged, l.with(t.times[l.Measure].Percentile(l.Percentile)))
 		}
 	}
@@ -108,7 +115,7 @@ func (t *tally) judge(limits []Limit) (judged []Limit, passed bool) {
 // judgeRound sets r's verdict from the requests that were sent. A round that
 // stopped early has failed, since its figures are no better than the best case.
 func judgeRound(r *Round, gate settings.Stress) {
-	sent := tally{r.Failed, map[Measure]Distribution{Latency: Latency.Of(r.Samples), FirstToken: FirstToken.Of(r.Samples)}}
+	sent := tally{r.Failed, r.Unranked, map[Measure]Distribution{Latency: Latency.Of(r.Samples), FirstToken: FirstToken.Of(r.Samples)}}
 	r.Limits, r.Passed = sent.judge(roundLimits(gate))
 	r.StoppedEarly = r.Requests < gate.Requests
 	r.Passed = r.Passed && !r.StoppedEarly

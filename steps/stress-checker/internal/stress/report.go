@@ -15,14 +15,16 @@ const FormatVersion = 1
 
 // Report is all that a check found, as report.json holds it.
 type Report struct {
-	FormatVersion int       `json:"format_version"`
-	Passed        bool      `json:"passed"`
-	Verdict       string    `json:"verdict"`
-	SubmissionID  string    `json:"submission_id,omitempty"`
-	URL           string    `json:"url"`
-	Model         string    `json:"model"`
-	Time          time.Time `json:"time"`
-	Load          Load      `json:"load"`
+	FormatVersion int    `json:"format_version"`
+	Passed        bool   `json:"passed"`
+	Verdict       string `json:"verdict"`
+	// Warnings are what casts doubt on the figures. The verdict ends with them.
+	Warnings     []string  `json:"warnings,omitempty"`
+	SubmissionID string    `json:"submission_id,omitempty"`
+	URL          string    `json:"url"`
+	Model        string    `json:"model"`
+	Time         time.Time `json:"time"`
+	Load         Load      `json:"load"`
 	// Limits are those of the last round, then those of the whole check.
 	Limits  []Limit  `json:"limits"`
 	Warmups []Warmup `json:"warmups"`
@@ -74,6 +76,12 @@ func (r *Report) conclude(gate settings.Stress) {
 	default:
 		r.Verdict = strings.Join(faults, "; ")
 	}
+	if last.Unranked > 0 {
+		warning := fmt.Sprintf("the reward model failed for %d of %d replies, so their times are not those of ranked replies (the gateway's log has the cause)",
+			last.Unranked, last.Replied())
+		r.Warnings = append(r.Warnings, warning)
+		r.Verdict += "; warning: " + warning
+	}
 }
 
 // judgeReplicas fails a replica that gave only errors, which a round may never
@@ -118,6 +126,8 @@ func (r *Round) fault() string {
 		case l.Passed:
 		case l.Measure == Failures:
 			broken = append(broken, fmt.Sprintf("%d of %d requests failed and %.0f may (%s)", r.Failed, r.Requests, l.Limit, r.Errors()[0].Error))
+		case l.Measure == Unranked:
+			broken = append(broken, fmt.Sprintf("%d replies were unranked and %.0f may be", r.Unranked, l.Limit))
 		default:
 			broken = append(broken, fmt.Sprintf("%s was %s, over the limit of %s", l.Name(), l.Format(l.Measured), l.Format(l.Limit)))
 		}

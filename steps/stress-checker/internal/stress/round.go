@@ -22,6 +22,8 @@ type Sample struct {
 	SendDelay    float64 `json:"send_delay,omitempty"`
 	PromptTokens int     `json:"prompt_tokens,omitempty"`
 	OutputTokens int     `json:"output_tokens,omitempty"`
+	// Unranked means that the reply came while the reward model failed.
+	Unranked bool `json:"unranked,omitempty"`
 
 	exchange Exchange
 	err      error
@@ -39,6 +41,7 @@ type Round struct {
 	Passed   bool `json:"passed"`
 	Requests int  `json:"requests"`
 	Failed   int  `json:"failed"`
+	Unranked int  `json:"unranked,omitempty"`
 	// StoppedEarly means that fewer requests were sent than planned.
 	StoppedEarly bool               `json:"stopped_early"`
 	Seconds      float64            `json:"seconds"`
@@ -73,6 +76,9 @@ func Summarize(samples []Sample, elapsed time.Duration) Round {
 			r.Failed++
 			continue
 		}
+		if s.Unranked {
+			r.Unranked++
+		}
 		if s.OutputTokens > 0 {
 			prompt, output, counted = prompt+s.PromptTokens, output+s.OutputTokens, counted+1
 		}
@@ -101,6 +107,7 @@ const (
 	Latency        Measure = "latency"
 	FirstToken     Measure = "first token"
 	Failures       Measure = "failed requests"
+	Unranked       Measure = "unranked replies"
 	WrongAnswers   Measure = "wrong answers"
 	BrokenReplicas Measure = "broken replicas"
 )

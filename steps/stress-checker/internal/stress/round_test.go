@@ -48,6 +48,7 @@ func TestTallyIsTheBestCase(t *testing.T) {
 		gate := settings.Default().Stress
 		gate.Requests = rapid.IntRange(1, 40).Draw(t, "requests")
 		gate.Limits.FailureRate = rapid.Float64Range(0, 1).Draw(t, "failure rate")
+		gate.Limits.UnrankedRate = rapid.Float64Range(0, 1).Draw(t, "unranked rate")
 		key := rapid.SampledFrom([]string{"p1", "p50", "p95", "p99.9", "p100"}).Draw(t, "percentile")
 		gate.Limits.Latency = settings.PercentileLimits{key: settings.Duration(time.Second)}
 
@@ -57,6 +58,7 @@ func TestTallyIsTheBestCase(t *testing.T) {
 		}
 		for i := range samples {
 			samples[i] = Sample{Seconds: rapid.Float64Range(0, 3).Draw(t, "seconds"), OK: rapid.Bool().Draw(t, "ok")}
+			samples[i].Unranked = samples[i].OK && rapid.Bool().Draw(t, "unranked")
 			best.add(samples[i])
 			whole := Summarize(samples, time.Second)
 			judgeRound(&whole, gate)
