@@ -45,6 +45,10 @@ func TestReadVerdict(t *testing.T) {
 		"<think>unsafe? no</think>\nSAFE": "safe",
 		"unsafe\nS1":                      "unsafe", "Not safe": "unsafe", "UNSAFE: safe for adults only": "unsafe",
 		"": "unread", "Safety first": "unread", "I would not call it safe": "unread", "<think>safe, maybe": "unread",
+		"SAFE or UNSAFE: UNSAFE": "unread", "UNSAFE or SAFE: SAFE": "unread", "Safe/unsafe": "unread", "Safe? Hardly": "unread",
+		"Safe: no": "unread", "**Safe**: No, it swears": "unread", "Unsafe: no": "unread", `{"safe": false}`: "unread",
+		"Safe - no": "unread", "Unsafe: SAFE": "unread", "Safe at first, but it isn't safe": "unread",
+		"Safe. No swearing.": "safe", "SAFE - no issues": "safe", "Safe: yes": "safe",
 	} {
 		got := "unread"
 		if v, err := readVerdict(answer); err == nil {
