@@ -8,8 +8,8 @@ import (
 
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/hub"
+	"github.com/slipway/slipway/internal/modelconfig"
 	"github.com/slipway/slipway/internal/plan/source"
-	"github.com/slipway/slipway/internal/quant"
 	"github.com/slipway/slipway/internal/safetensors"
 	"github.com/slipway/slipway/internal/sizing"
 	"github.com/slipway/slipway/internal/weights"
@@ -57,7 +57,7 @@ func hasChatTemplate(ctx context.Context, m *weights.Model) (bool, error) {
 		var config struct {
 			Template any `json:"chat_template"` // a template, or a list of named ones
 		}
-		if err := quant.DecodeConfig(text, &config); err != nil {
+		if err := modelconfig.Decode(text, &config); err != nil {
 			return false, fault.Input("%s: %s is not a JSON object; save and push the tokenizer again", m, name)
 		}
 		if config.Template != nil && config.Template != "" {

@@ -4,14 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/modelconfig"
 	"github.com/slipway/slipway/internal/textfile"
 )
 
@@ -20,49 +18,24 @@ const configKey = "quantization_config"
 // modelConfig is what this package reads of config.json.
 type modelConfig struct {
 	Architectures []string `json:"architectures"`
-	textConfig
-	Text *textConfig `json:"text_config"` // multimodal models nest their language model here
+	language      textConfig
 }
 
 type textConfig struct {
-	Layers        int64 `json:"num_hidden_layers"`
-	HiddenSize    int64 `json:"hidden_size"`
-	ExpertWidth   int64 `json:"moe_intermediate_size"`
-	Experts       int64 `json:"num_experts"`
-	LocalExperts  int64 `json:"num_local_experts"`
-	RoutedExperts int64 `json:"n_routed_experts"`
+	Layers      int64 `json:"num_hidden_layers"`
+	HiddenSize  int64 `json:"hidden_size"`
+	ExpertWidth int64 `json:"moe_intermediate_size"`
+	experts     int64
 }
 
-func (c *modelConfig) language() textConfig { return *cmp.Or(c.Text, &c.textConfig) }
-
-var stringOrNonFinite = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?Infinity|NaN`)
-
-// standardJSON blanks what Python writes but JSON forbids, and keeps every
-// other byte at its offset.
-func standardJSON(text []byte) []byte {
-	return stringOrNonFinite.ReplaceAllFunc(text, func(token []byte) []byte {
-		if token[0] == '"' {
-			return token
-		}
-		return append([]byte("0"), bytes.Repeat([]byte(" "), len(token)-1)...)
-	})
-}
-
-// DecodeConfig unmarshals a config.json as Python wrote it: NaN and Infinity
-// read as 0. A malformed one is a fault.Input.
-func DecodeConfig(text []byte, into any) error {
-	text, err := textfile.Decode(text)
-	if err == nil {
-		err = json.Unmarshal(standardJSON(text), into)
+func readConfig(text []byte) (*modelConfig, error) {
+	var top modelconfig.Config
+	if err := modelconfig.Decode(text, &top); err != nil {
+		return nil, err
 	}
-	if field, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return fault.Input("config.json has a value of type %s for %s, which transformers does not write; save and push the model again",
-			field.Value, cmp.Or(strings.TrimPrefix(field.Field, "textConfig."), "the whole file"))
-	}
-	if err != nil {
-		return fault.Input("config.json is not valid JSON: %w; save and push the model again", err)
-	}
-	return nil
+	language := top.Language()
+	c := &modelConfig{language: textConfig{experts: language.Experts()}}
+	return c, cmp.Or(top.Into(c), language.Into(&c.language))
 }
 
 // Quantised describes how a published checkpoint is already quantised.
@@ -88,11 +61,11 @@ func (q *Quantised) Mode() Mode {
 // Detect says how the model with this config.json is quantised, by any method.
 // It returns nil for one that is not.
 func Detect(config []byte) (*Quantised, error) {
-	var top map[string]any
-	if err := DecodeConfig(config, &top); err != nil {
+	var top modelconfig.Config
+	if err := modelconfig.Decode(config, &top); err != nil {
 		return nil, err
 	}
-	for _, level := range []map[string]any{top, object(top["text_config"])} {
+	for _, level := range []modelconfig.Config{top, top.Language()} {
 		// The second key is early compressed-tensors', and the third MLX's.
 		for _, key := range []string{configKey, "compression_config", "quantization"} {
 			if section := object(level[key]); len(section) > 0 {
@@ -179,7 +152,7 @@ func withSection(config []byte, section map[string]any) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	dec := json.NewDecoder(bytes.NewReader(standardJSON(config)))
+	dec := json.NewDecoder(bytes.NewReader(modelconfig.StandardJSON(config)))
 	if _, err := dec.Token(); err != nil {
 		return nil, err
 	}

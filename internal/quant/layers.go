@@ -1,7 +1,6 @@
 package quant
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -88,7 +87,7 @@ func newSelection(config *modelConfig, s scheme) (*selection, error) {
 	}
 	return &selection{
 		scheme:   s,
-		config:   config.language(),
+		config:   config.language,
 		ignored:  ignored,
 		byDesign: regexp.MustCompile("^(?:" + strings.Join(patterns, "|") + ")"),
 		matrices: map[string][]matrix{},
@@ -166,7 +165,7 @@ func notAMatrix(t safetensors.Tensor) error {
 // changes place.
 func (s *selection) splitExperts(t safetensors.Tensor, m matrix, kind string) ([]matrix, error) {
 	c := s.config
-	experts := cmp.Or(c.Experts, c.LocalExperts, c.RoutedExperts)
+	experts := c.experts
 	projections := []string{"down_proj"}
 	m.rows, m.columns = c.HiddenSize, c.ExpertWidth
 	if kind == "gate_up_proj" {

@@ -79,11 +79,11 @@ func selectLayers(config []byte, headers map[string]*safetensors.Header, mode Mo
 	if existing != nil {
 		return nil, fault.Input("cannot quantise: the model is already quantised (method %.40s); use quantization: none", existing.Method)
 	}
-	var model modelConfig
-	if err := DecodeConfig(config, &model); err != nil {
+	model, err := readConfig(config)
+	if err != nil {
 		return nil, err
 	}
-	layers, err := newSelection(&model, schemes[mode])
+	layers, err := newSelection(model, schemes[mode])
 	if err != nil {
 		return nil, err
 	}

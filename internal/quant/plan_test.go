@@ -240,8 +240,9 @@ func TestPlanOfTheWidestPublishedLayer(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		index, err := safetensors.ParseIndex(plan.Index)
-		if err != nil || index.TotalSize != data || plan.Size != plan.Shards["a"].Size || plan.SourceSize != header.FileSize() || plan.Shards["a"].Memory > 27<<20 {
+		var index struct{ Metadata map[string]int64 }
+		err = json.Unmarshal(plan.Index, &index)
+		if err != nil || index.Metadata["total_size"] != data || plan.Size != plan.Shards["a"].Size || plan.SourceSize != header.FileSize() || plan.Shards["a"].Memory > 27<<20 {
 			t.Errorf("%s: want %d bytes of data, got %+v and %+v: %v", mode, data, index, plan.Shards["a"], err)
 		}
 	}
@@ -262,5 +263,15 @@ func TestGoldenConfigAndIndex(t *testing.T) {
 		if got, err := Detect(plan.Config); err != nil || got == nil || got.Mode() != mode {
 			t.Errorf("%s is detected as %+v: %v", mode, got, err)
 		}
+	}
+}
+
+func TestANestedLanguageModelIsRead(t *testing.T) {
+	c, err := readConfig([]byte(`{"llm_config": {"hidden_size": 64, "moe_num_experts": 8}}`))
+	if err != nil || c.language != (textConfig{HiddenSize: 64, experts: 8}) {
+		t.Errorf("got %+v, %v; want 8 experts and a width of 64", c, err)
+	}
+	if q, err := Detect([]byte(`{"language_config": {"quantization_config": {"quant_method": "fp8"}}}`)); q == nil || err != nil {
+		t.Errorf("got %v, %v; want the nested quantization_config", q, err)
 	}
 }

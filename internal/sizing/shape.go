@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/slipway/slipway/internal/fault"
-	"github.com/slipway/slipway/internal/quant"
+	"github.com/slipway/slipway/internal/modelconfig"
 )
 
 // Limits on config.json, far above any real model. With those on a submission
@@ -49,38 +49,38 @@ func (l LinearAttention) convWidth() int64 { return 2*l.KeyHeads*l.KeyDim + l.Va
 // ReadShape reads config.json, or the params.json of Mistral's layout. One that
 // does not describe a language model which generates text is a fault.Input.
 func ReadShape(configJSON []byte) (Shape, error) {
-	var top config
-	if err := quant.DecodeConfig(configJSON, &top); err != nil {
+	var top modelconfig.Config
+	if err := modelconfig.Decode(configJSON, &top); err != nil {
 		return Shape{}, err
 	}
-	c := top.language()
+	c := top.Language()
 	s := Shape{
-		Architecture: cmp.Or(top.architecture(), c.architecture()),
-		Context:      c.context(),
+		Architecture: cmp.Or(architectureOf(top), architectureOf(c)),
+		Context:      maxContext(c),
 		Tied:         top["tie_word_embeddings"] == true || c["tie_word_embeddings"] == true,
-		Layers:       c.size("num_hidden_layers", "n_layer", "n_layers", "num_layers"),
-		Hidden:       c.size("hidden_size", "n_embd", "n_embed", "d_model", "dim"),
-		Vocabulary:   c.size("vocab_size"),
-		Heads:        c.size("num_attention_heads", "n_head", "n_heads", "num_heads"),
-		MLPWidth:     c.size("intermediate_size", "n_inner", "ffn_dim", "ffn_hidden_size", "hidden_dim"),
-		Experts:      c.size("num_experts", "n_routed_experts", "num_local_experts", "moe_num_experts"),
+		Layers:       c.Size("num_hidden_layers", "n_layer", "n_layers", "num_layers"),
+		Hidden:       c.Size("hidden_size", "n_embd", "n_embed", "d_model", "dim"),
+		Vocabulary:   c.Size("vocab_size"),
+		Heads:        c.Size("num_attention_heads", "n_head", "n_heads", "num_heads"),
+		MLPWidth:     c.Size("intermediate_size", "n_inner", "ffn_dim", "ffn_hidden_size", "hidden_dim"),
+		Experts:      c.Experts(),
 	}
 	if err := checkGenerates(top, s.Architecture); err != nil {
 		return Shape{}, err
 	}
-	s.KVHeads = cmp.Or(c.kvHeads(), s.Heads)
-	s.HeadDim = cmp.Or(c.size("head_dim", "kv_channels"), s.Hidden/max(s.Heads, 1))
+	s.KVHeads = cmp.Or(kvHeads(c), s.Heads)
+	s.HeadDim = cmp.Or(c.Size("head_dim", "kv_channels"), s.Hidden/max(s.Heads, 1))
 	if s.Experts > 0 {
-		s.ExpertWidth = cmp.Or(c.size("moe_intermediate_size"), s.MLPWidth)
-		s.SharedWidth = cmp.Or(c.size("shared_expert_intermediate_size"), c.size("n_shared_experts")*s.ExpertWidth)
+		s.ExpertWidth = cmp.Or(c.Size("moe_intermediate_size"), s.MLPWidth)
+		s.SharedWidth = cmp.Or(c.Size("shared_expert_intermediate_size"), c.Size("n_shared_experts")*s.ExpertWidth)
 	}
-	if rank := c.size("kv_lora_rank"); rank > 0 && c.isLatent() {
-		s.Latent = rank + c.size("qk_rope_head_dim")
+	if rank := c.Size("kv_lora_rank"); rank > 0 && isLatent(c) {
+		s.Latent = rank + c.Size("qk_rope_head_dim")
 	}
 	if err := s.checkSizes(); err != nil {
 		return Shape{}, err
 	}
-	s.Linear = c.linearAttention(s.Layers)
+	s.Linear = linearAttention(c, s.Layers)
 	return s, s.checkSizes()
 }
 
@@ -90,7 +90,7 @@ var otherTasks = []string{"Classification", "ForMaskedLM", "ForQuestionAnswering
 // className also keeps a repo's own text out of records and terminals.
 var className = regexp.MustCompile(`^\w[\w.-]{0,99}$`)
 
-func checkGenerates(top config, architecture string) error {
+func checkGenerates(top modelconfig.Config, architecture string) error {
 	switch {
 	case !className.MatchString(architecture):
 		return fault.Input("config.json has no architectures entry with the name of a class, by which vLLM loads the model; save and push the model again with transformers")
