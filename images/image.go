@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"encoding/pem"
+	"fmt"
 	"io"
 	"strings"
 
@@ -14,10 +15,12 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"golang.org/x/crypto/x509roots/fallback/bundle"
+
+	"github.com/slipway/slipway/internal/podspec"
 )
 
 // user is numeric so that the kubelet can verify runAsNonRoot.
-const user = "65532:65532"
+var user = fmt.Sprintf("%d:%[1]d", podspec.User)
 
 // An image holds one static program and the few files that it needs.
 type image struct {
@@ -73,7 +76,7 @@ func (i image) assemble() (v1.Image, error) {
 func systemFiles() []file {
 	return []file{
 		{"etc/", 0o755, nil},
-		{"etc/group", 0o644, []byte("nonroot:x:65532:\n")},
+		{"etc/group", 0o644, fmt.Appendf(nil, "nonroot:x:%d:\n", podspec.User)},
 		{"etc/passwd", 0o644, []byte("nonroot:x:" + user + "::/tmp:\n")},
 		{"etc/ssl/", 0o755, nil},
 		{"etc/ssl/certs/", 0o755, nil},

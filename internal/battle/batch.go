@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"time"
+
+	"github.com/slipway/slipway/internal/fault"
 )
 
 const (
@@ -55,7 +57,7 @@ func decodeBatch(key string, data []byte) (*batch, error) {
 	b := &batch{rows: rows}
 	err := json.Unmarshal(head, b)
 	if b.FormatVersion > formatVersion {
-		return nil, fmt.Errorf("%s has format version %d and this slipway reads %d; upgrade slipway", key, b.FormatVersion, formatVersion)
+		return nil, fault.UnknownFormat(key, b.FormatVersion, formatVersion)
 	}
 	if err != nil || !b.intact() {
 		return nil, fmt.Errorf("%s is damaged; restore it, or delete it and add its file again", key)

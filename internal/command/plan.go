@@ -10,6 +10,7 @@ import (
 
 	"github.com/slipway/slipway/internal/contract"
 	"github.com/slipway/slipway/internal/hub"
+	"github.com/slipway/slipway/internal/human"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/record"
 	"github.com/slipway/slipway/internal/settings"
@@ -90,7 +91,7 @@ func (r planReport) print(w io.Writer) error {
 	fmt.Fprintf(table, "model_num_parameters\t%d (%s)\n", r.Parameters, r.Size)
 	fmt.Fprintf(table, "weights_repo\t%s at %.8s\n", r.WeightsRepo, r.WeightsCommit)
 	fmt.Fprintf(table, "quantization\t%s\n", r.Quantization)
-	fmt.Fprintf(table, "weight_bytes\t%d (%s)\n", r.WeightBytes, sizing.Size(r.WeightBytes))
+	fmt.Fprintf(table, "weight_bytes\t%d (%s)\n", r.WeightBytes, human.Size(r.WeightBytes))
 	fmt.Fprintf(table, "accelerator\t%s\n", r.Accelerator)
 	fmt.Fprintf(table, "gpus\t%d\n", r.GPUs)
 	fmt.Fprintf(table, "replicas\t%d\n", r.Replicas)

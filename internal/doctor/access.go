@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/slipway/slipway/internal/human"
 )
 
 // need is one thing that a service account has to be allowed.
@@ -42,7 +44,7 @@ func (d *doctor) checkAccess(ctx context.Context) {
 		}
 	}
 	if len(denied) > 0 {
-		d.report(Broken, apply, "the API server denies %s", some(denied))
+		d.report(Broken, apply, "the API server denies %s", human.Some(denied))
 		return
 	}
 	d.ok("the steps' service accounts have all %d permissions that they need", len(needs))

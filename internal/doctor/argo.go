@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway/slipway/internal/bucket"
+	"github.com/slipway/slipway/internal/human"
 	"github.com/slipway/slipway/internal/kube"
 	"github.com/slipway/slipway/internal/settings"
 )
@@ -112,7 +113,7 @@ func (d *doctor) findController(ctx context.Context) *controller {
 	}
 	if len(others) > 0 {
 		d.report(Broken, "drop --namespaced from it, or set namespaces.workflows to the one that it manages",
-			"the controller %s does not watch the namespace %s", some(others), d.Namespaces.Workflows)
+			"the controller %s does not watch the namespace %s", human.Some(others), d.Namespaces.Workflows)
 	} else {
 		d.report(Unknown, "check that one runs, at version "+argoFloor, "no Deployment in the cluster is a workflow controller")
 	}

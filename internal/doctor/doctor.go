@@ -166,12 +166,3 @@ func (d *doctor) bothNamespaces() []string {
 	}
 	return []string{d.Namespaces.Workflows, d.Namespaces.Serving}
 }
-
-// some names the first few of items.
-func some(items []string) string {
-	const most = 4
-	if len(items) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
-	}
-	return strings.Join(items, ", ")
-}

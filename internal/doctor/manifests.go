@@ -16,6 +16,7 @@ import (
 
 	"github.com/slipway/slipway/generator"
 	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/human"
 	"github.com/slipway/slipway/internal/kube"
 	"github.com/slipway/slipway/internal/settings"
 )
@@ -44,7 +45,7 @@ func (d *doctor) checkSettings(ctx context.Context) {
 		d.Settings = installed
 		d.ok("going by those in %s", where)
 	case len(differing) > 0:
-		d.report(Warning, apply, "those in %s differ from the file in %s", where, some(differing))
+		d.report(Warning, apply, "those in %s differ from the file in %s", where, human.Some(differing))
 	default:
 		d.ok("those in %s match the file", where)
 	}
@@ -110,13 +111,13 @@ func (d *doctor) checkManifests(ctx context.Context) {
 		}
 	}
 	if len(missing) > 0 {
-		d.report(Broken, apply, "the cluster lacks %s", some(missing))
+		d.report(Broken, apply, "the cluster lacks %s", human.Some(missing))
 	}
 	if len(changed) > 0 {
-		d.report(Warning, apply, "this slipway would generate another %s", some(changed))
+		d.report(Warning, apply, "this slipway would generate another %s", human.Some(changed))
 	}
 	if failure != nil {
-		d.unanswered("read "+some(unread), failure)
+		d.unanswered("read "+human.Some(unread), failure)
 	}
 	if len(missing)+len(changed)+len(unread) == 0 {
 		d.ok("all %d objects are installed as generated", len(d.manifests))

@@ -51,3 +51,8 @@ func ExitCode(err error) int {
 
 // IsTransient reports whether err is worth retrying.
 func IsTransient(err error) bool { return ExitCode(err) == ExitTransient }
+
+// UnknownFormat is the error for a stored format of a version that this build does not read.
+func UnknownFormat(what string, version any, reads int) error {
+	return fmt.Errorf("%s has format version %v and this slipway reads %d; upgrade slipway", what, version, reads)
+}

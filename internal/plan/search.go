@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/human"
 	"github.com/slipway/slipway/internal/settings"
 	"github.com/slipway/slipway/internal/sizing"
 	"github.com/slipway/slipway/internal/submission"
@@ -42,7 +43,7 @@ func (o *option) placement() string {
 	} else if q != submission.QuantNone {
 		stored = "in " + q
 	}
-	return fmt.Sprintf("%s (%s) on %d x %s", stored, sizing.Size(o.model.Bytes), o.fit.GPUs, o.pool.Name)
+	return fmt.Sprintf("%s (%s) on %d x %s", stored, human.Size(o.model.Bytes), o.fit.GPUs, o.pool.Name)
 }
 
 // search returns the first option that meets d, if any, and those that it ruled

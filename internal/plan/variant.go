@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/human"
 	"github.com/slipway/slipway/internal/plan/source"
 	"github.com/slipway/slipway/internal/quant"
 	"github.com/slipway/slipway/internal/sizing"
@@ -99,7 +100,7 @@ func (p *planner) convert(v *variant) error {
 	}
 	v.model = p.model.Converted(v.Convert, conversion)
 	v.Notes = append(v.Notes, fmt.Sprintf("The upload quantises %d matrices to %s, which turns %s into %s.",
-		conversion.Quantised, v.Convert, sizing.Size(conversion.SourceSize), sizing.Size(conversion.Size)))
+		conversion.Quantised, v.Convert, human.Size(conversion.SourceSize), human.Size(conversion.Size)))
 	if skipped := conversion.Skipped; len(skipped) > 0 {
 		v.Notes = append(v.Notes, fmt.Sprintf("%d layers stay as they are, such as %.200s: %s.", len(skipped), skipped[0].Layer, skipped[0].Reason))
 	}

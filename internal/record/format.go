@@ -8,6 +8,7 @@ import (
 	"fmt"
 
 	"github.com/slipway/slipway/internal/bucket"
+	"github.com/slipway/slipway/internal/fault"
 )
 
 // FormatVersion is the version of the records, runs and aliases that this build writes.
@@ -21,7 +22,7 @@ func decode[T any](key string, data []byte) (value T, err error) {
 		FormatVersion int `json:"format_version"`
 	}
 	if err = json.Unmarshal(data, &header); err == nil && header.FormatVersion != FormatVersion {
-		return value, fmt.Errorf("%s %w: it has format version %d and this slipway reads %d; upgrade slipway", key, ErrUnreadable, header.FormatVersion, FormatVersion)
+		return value, fmt.Errorf("%s %w: %w", key, ErrUnreadable, fault.UnknownFormat("it", header.FormatVersion, FormatVersion))
 	}
 	if err == nil {
 		err = json.Unmarshal(data, &value)

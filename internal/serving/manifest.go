@@ -97,7 +97,7 @@ func ParseManifest(data []byte) (m Manifest, err error) {
 		return m, errors.New("the manifest does not start with slipway's InferenceService; run the templater again")
 	}
 	if version := m.Service.GetAnnotations()[annotationFormat]; version != strconv.Itoa(formatVersion) {
-		return m, fmt.Errorf("the manifest has format version %.20q and this slipway reads %d; upgrade slipway", version, formatVersion)
+		return m, fault.UnknownFormat("the manifest", fmt.Sprintf("%.20q", version), formatVersion)
 	}
 	return m, nil
 }

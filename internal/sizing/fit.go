@@ -3,6 +3,8 @@ package sizing
 import (
 	"fmt"
 	"math"
+
+	"github.com/slipway/slipway/internal/human"
 )
 
 const (
@@ -102,24 +104,14 @@ func (f Fit) MaxSequences() int {
 
 // String gives the arithmetic.
 func (f Fit) String() string {
-	room := Size(f.Room()) + " for the cache"
+	room := human.Size(f.Room()) + " for the cache"
 	if f.Room() < 0 {
-		room = "nothing for the cache (" + Size(-f.Room()) + " short)"
+		room = "nothing for the cache (" + human.Size(-f.Room()) + " short)"
 	}
-	sequence := fmt.Sprintf("%d tokens x %s", f.Tokens, Size(f.TokenBytes))
+	sequence := fmt.Sprintf("%d tokens x %s", f.Tokens, human.Size(f.TokenBytes))
 	if f.StateBytes > 0 {
-		sequence = fmt.Sprintf("(%s + %s of state)", sequence, Size(f.StateBytes))
+		sequence = fmt.Sprintf("(%s + %s of state)", sequence, human.Size(f.StateBytes))
 	}
 	return fmt.Sprintf("of each GPU's usable %s, weights take %s and overhead %s, which leaves %s; a request needs %s (best_of %d x %s)",
-		Size(f.Usable), Size(f.Weights), Size(f.Overhead), room, Size(f.Need()), f.Sequences, sequence)
-}
-
-// Size returns a number of bytes in the largest binary unit that it fills.
-func Size(bytes int64) string {
-	value, unit := float64(bytes), 0
-	units := []string{"B", "KiB", "MiB", "GiB", "TiB"}
-	for ; value >= 1024 && unit < len(units)-1; unit++ {
-		value /= 1024
-	}
-	return fmt.Sprintf("%v %s", math.Round(value*10)/10, units[unit])
+		human.Size(f.Usable), human.Size(f.Weights), human.Size(f.Overhead), room, human.Size(f.Need()), f.Sequences, sequence)
 }

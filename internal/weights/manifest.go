@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/slipway/slipway/internal/bucket"
+	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/hub"
 	"github.com/slipway/slipway/internal/quant"
 )
@@ -61,7 +62,7 @@ func ReadManifest(ctx context.Context, b *bucket.Bucket, key string) (Manifest, 
 	var m Manifest
 	err = json.Unmarshal(data, &m) // fills the version even if another field has changed its type
 	if m.FormatVersion > FormatVersion {
-		return Manifest{}, fmt.Errorf("%s has format version %d and this slipway reads %d; upgrade slipway", b.URL(key), m.FormatVersion, FormatVersion)
+		return Manifest{}, fault.UnknownFormat(b.URL(key), m.FormatVersion, FormatVersion)
 	}
 	if err == nil {
 		err = m.check()

@@ -37,7 +37,7 @@ func TestMirror(t *testing.T) {
 			progress := r.file("")
 			r.env = append(r.env, "ARGO_PROGRESS_FILE="+progress)
 
-			if sent := r.sent(func() { r.run(byHandArgs(), 0, "training state", "1.0TiB", "checkpoint-5/optimizer.pt") }); sent > 12*mib {
+			if sent := r.sent(func() { r.run(byHandArgs(), 0, "training state", "1 TiB", "checkpoint-5/optimizer.pt") }); sent > 12*mib {
 				t.Errorf("the Hub sent %d bytes, so some came twice", sent)
 			}
 			r.wantModel(prefix, want)
@@ -224,7 +224,7 @@ func TestQuantise(t *testing.T) {
 			args, want := byHandArgs("--quantization", string(mode)), quantised(t, repo, mode)
 			// This flip makes a weight infinite or NaN, which must not be blamed on the model.
 			r.hub.Inject(hubtest.Fault{Kind: hubtest.Flip, Path: shard2, At: 100_001, Times: 1})
-			r.run(args, 0, "before=12.3MiB", "worst_tensor=model.layers.", loss, "fetched again")
+			r.run(args, 0, `before="12.3 MiB"`, "worst_tensor=model.layers.", loss, "fetched again")
 			r.wantModel(prefix, want)
 			r.wantSame(want, r.download())
 

@@ -16,6 +16,7 @@ import (
 	"github.com/slipway/slipway/internal/bucket"
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/hub"
+	"github.com/slipway/slipway/internal/human"
 	"github.com/slipway/slipway/internal/weights"
 	"github.com/slipway/slipway/steps/uploader/internal/stream"
 )
@@ -69,7 +70,7 @@ func (d Download) Run(ctx context.Context) error {
 	})
 	stop()
 	if r := p.at(time.Now()); err == nil {
-		slog.Info("the model is complete", "repo", m.Repo, "commit", m.Commit, "to", d.To, "size", size(total), "rate", r.rate())
+		slog.Info("the model is complete", "repo", m.Repo, "commit", m.Commit, "to", d.To, "size", human.Size(total), "rate", r.rate())
 	}
 	return err
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/slipway/slipway/internal/hub"
+	"github.com/slipway/slipway/internal/human"
 	"github.com/slipway/slipway/internal/plan/source"
 	"github.com/slipway/slipway/internal/quant"
 	"github.com/slipway/slipway/internal/safetensors"
@@ -92,26 +93,17 @@ func logSkipped(model *weights.Model) {
 		bytes[f.Reason] += f.Size
 	}
 	for _, reason := range slices.Sorted(maps.Keys(paths)) {
-		slog.Info("skipping", "reason", reason, "size", size(bytes[reason]), "files", some(paths[reason]))
+		slog.Info("skipping", "reason", reason, "size", human.Size(bytes[reason]), "files", human.Some(paths[reason]))
 	}
 }
 
 func logPlan(plan *quant.Plan, mode quant.Mode) {
-	slog.Info("quantising", "mode", mode, "matrices", plan.Quantised, "before", size(plan.SourceSize), "after", size(plan.Size))
+	slog.Info("quantising", "mode", mode, "matrices", plan.Quantised, "before", human.Size(plan.SourceSize), "after", human.Size(plan.Size))
 	layers := map[string][]string{}
 	for _, s := range plan.Skipped {
 		layers[s.Reason] = append(layers[s.Reason], s.Layer)
 	}
 	for _, reason := range slices.Sorted(maps.Keys(layers)) {
-		slog.Info("left unquantised", "reason", reason, "layers", some(layers[reason]))
+		slog.Info("left unquantised", "reason", reason, "layers", human.Some(layers[reason]))
 	}
-}
-
-// some lists names, or the first few of many.
-func some(names []string) string {
-	const most = 8
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/slipway/slipway/internal/hub"
+	"github.com/slipway/slipway/internal/human"
 	"github.com/slipway/slipway/internal/weights"
 	"github.com/slipway/slipway/steps/uploader/internal/stream"
 )
@@ -68,7 +69,7 @@ func (m *mover) run(ctx context.Context, jobs []*job) error {
 	}
 	stop()
 	if r := m.progress.at(time.Now()); err == nil {
-		slog.Info("copied", "size", size(r.done), "took", r.elapsed.Round(10*time.Millisecond), "rate", r.rate())
+		slog.Info("copied", "size", human.Size(r.done), "took", r.elapsed.Round(10*time.Millisecond), "rate", r.rate())
 	}
 	return err
 }

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/slipway/slipway/internal/human"
 	"github.com/slipway/slipway/internal/step"
 )
 
@@ -39,7 +40,7 @@ func showProgress(ctx context.Context, verb string, total int64) (p *progress, s
 	}
 	stopLog := step.Every(ctx, logInterval, func() {
 		r := p.at(time.Now())
-		slog.Info(verb, "done", size(r.done), "total", size(r.total), "rate", r.rate(), "left", r.left())
+		slog.Info(verb, "done", human.Size(r.done), "total", human.Size(r.total), "rate", r.rate(), "left", r.left())
 		step.Progress(r.done, r.total)
 	})
 	return p, func() { stopLog(); step.Progress(p.done.Load(), total) }
@@ -56,7 +57,7 @@ func (p *progress) at(now time.Time) reading {
 }
 
 func (r reading) rate() string {
-	return size(int64(float64(r.done)/max(r.elapsed.Seconds(), 1e-3))) + "/s"
+	return human.Size(int64(float64(r.done)/max(r.elapsed.Seconds(), 1e-3))) + "/s"
 }
 
 func (r reading) left() string {
@@ -68,17 +69,5 @@ func (r reading) left() string {
 
 func (r reading) bar() string {
 	filled := int(barWidth * r.done / max(r.total, 1))
-	return fmt.Sprintf("[%-*s] %s of %s, %s, %s left", barWidth, strings.Repeat("=", filled), size(r.done), size(r.total), r.rate(), r.left())
-}
-
-// size writes a number of bytes for people.
-func size(bytes int64) string {
-	if bytes < 1<<10 {
-		return fmt.Sprintf("%dB", bytes)
-	}
-	value, units := float64(bytes)/(1<<10), "KMGT"
-	for value >= 1<<10 && len(units) > 1 {
-		value, units = value/(1<<10), units[1:]
-	}
-	return fmt.Sprintf("%.1f%ciB", value, units[0])
+	return fmt.Sprintf("[%-*s] %s of %s, %s, %s left", barWidth, strings.Repeat("=", filled), human.Size(r.done), human.Size(r.total), r.rate(), r.left())
 }

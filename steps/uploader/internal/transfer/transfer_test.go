@@ -77,9 +77,9 @@ func TestSharesCoverEverythingOnceAndEvenly(t *testing.T) {
 
 func TestBar(t *testing.T) {
 	for r, want := range map[reading]string{
-		{0, 512, 0}:                           "[                        ] 0B of 512B, 0B/s, unknown left",
-		{1 << 30, 4 << 30, 10 * time.Second}:  "[======                  ] 1.0GiB of 4.0GiB, 102.4MiB/s, 30s left",
-		{1 << 40, 1 << 40, 512 * time.Second}: "[========================] 1.0TiB of 1.0TiB, 2.0GiB/s, 0s left",
+		{0, 512, 0}:                           "[                        ] 0 B of 512 B, 0 B/s, unknown left",
+		{1 << 30, 4 << 30, 10 * time.Second}:  "[======                  ] 1 GiB of 4 GiB, 102.4 MiB/s, 30s left",
+		{1 << 40, 1 << 40, 512 * time.Second}: "[========================] 1 TiB of 1 TiB, 2 GiB/s, 0s left",
 	} {
 		if got := r.bar(); got != want {
 			t.Errorf("got  %s\nwant %s", got, want)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/slipway/slipway/internal/bucket"
 	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/human"
 	"github.com/slipway/slipway/internal/quant"
 	"github.com/slipway/slipway/internal/step"
 	"github.com/slipway/slipway/internal/weights"
@@ -107,7 +108,7 @@ func (u Upload) prepare(ctx context.Context, jobs []*job, old weights.Manifest) 
 	}
 	if len(foreign) > 0 && !u.Overwrite {
 		slices.Sort(foreign)
-		return nil, fault.Input("%s holds files that slipway did not write and that would be replaced by this model or loaded with it (%s); choose another prefix, or pass --overwrite to delete them", u.To, some(foreign))
+		return nil, fault.Input("%s holds files that slipway did not write and that would be replaced by this model or loaded with it (%s); choose another prefix, or pass --overwrite to delete them", u.To, human.Some(foreign))
 	}
 
 	if err := u.recall(ctx, jobs, found, listed); err != nil {
@@ -124,7 +125,7 @@ func (u Upload) prepare(ctx context.Context, jobs []*job, old weights.Manifest) 
 		return nil, err
 	}
 	if slices.Sort(stale); len(stale) > 0 {
-		slog.Info("deleting stale files", "files", some(stale))
+		slog.Info("deleting stale files", "files", human.Some(stale))
 	}
 	if err := u.To.remove(ctx, stale); err != nil {
 		return nil, err
@@ -178,7 +179,7 @@ func (u Upload) finish(ctx context.Context, m weights.Manifest, found contents) 
 		total += f.Size
 		loss.Add(f.Loss)
 	}
-	report := []any{"repo", m.Repo, "commit", m.Commit, "files", len(m.Files), "size", size(total)}
+	report := []any{"repo", m.Repo, "commit", m.Commit, "files", len(m.Files), "size", human.Size(total)}
 	if m.Convert != quant.None {
 		report = append(report, "quantised", m.Convert, "worst_tensor", loss.WorstTensor, "relative_error", fmt.Sprintf("%.2f%%", 100*loss.WorstError))
 	}
