@@ -11,6 +11,7 @@ import (
 	"github.com/slipway/slipway/internal/engine/enginetest"
 	"github.com/slipway/slipway/internal/prompt"
 	"github.com/slipway/slipway/internal/submission"
+	"github.com/slipway/slipway/internal/submission/submissiontest"
 )
 
 // randomText draws on one or all of several scripts, so that bytes to a token vary widely.
@@ -46,12 +47,12 @@ func written(f *submission.Formatter, c prompt.Conversation) string {
 		return text + "<|im_start|>assistant\n"
 	}
 	values := map[string]string{"bot_name": c.BotName, "user_name": c.UserName, "memory": c.Memory, "prompt": c.Prompt}
-	text := enginetest.BOS + f.MemoryTemplate.Fill(values) + f.PromptTemplate.Fill(values)
+	text := enginetest.BOS + submissiontest.Fill(f.MemoryTemplate, values) + submissiontest.Fill(f.PromptTemplate, values)
 	for _, turn := range c.ChatHistory {
 		values["message"] = turn.Message
-		text += map[string]submission.Template{"Ada": f.BotTemplate, "Sam": f.UserTemplate}[turn.Sender].Fill(values)
+		text += submissiontest.Fill(map[string]submission.Template{"Ada": f.BotTemplate, "Sam": f.UserTemplate}[turn.Sender], values)
 	}
-	return text + f.ResponseTemplate.Fill(values)
+	return text + submissiontest.Fill(f.ResponseTemplate, values)
 }
 
 func TestAPromptKeepsItsBudgetAndItsMarkers(t *testing.T) {

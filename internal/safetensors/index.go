@@ -23,7 +23,7 @@ const MaxIndexSize = 64 << 20
 // Index says which file holds each tensor of a sharded checkpoint.
 type Index struct {
 	WeightMap map[string]string // tensor name to file name
-	TotalSize int64             // bytes of tensor data as the writer claims; 0 if it does not say
+	TotalSize int64             // bytes of tensor data, for Encode; ParseIndex leaves it 0, as loaders never read it
 }
 
 // ParseIndex reads an index. A malformed one is a fault.Input. The file names
@@ -33,7 +33,6 @@ func ParseIndex(text []byte) (*Index, error) {
 		return nil, fault.Input("%s is larger than the limit of %d MiB", IndexFile, MaxIndexSize>>20)
 	}
 	var file struct {
-		Metadata  map[string]any    `json:"metadata"`
 		WeightMap map[string]string `json:"weight_map"`
 	}
 	text, err := textfile.Decode(text)
@@ -46,12 +45,7 @@ func ParseIndex(text []byte) (*Index, error) {
 	if len(file.WeightMap) == 0 {
 		return nil, fault.Input("%s names no tensor under weight_map; save and push the model again", IndexFile)
 	}
-	index := &Index{WeightMap: file.WeightMap}
-	// Writers differ on whether the size is 16 or 16.0, and loaders never read it.
-	if size, ok := file.Metadata["total_size"].(float64); ok && size > 0 && size <= maxDataSize {
-		index.TotalSize = int64(size)
-	}
-	return index, nil
+	return &Index{WeightMap: file.WeightMap}, nil
 }
 
 // Files returns the name of each shard once, sorted.

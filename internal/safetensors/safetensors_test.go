@@ -158,7 +158,7 @@ func TestIndex(t *testing.T) {
 		strings.Replace(string(want.Encode()), "16", "16.0, \"note\": []", 1),
 	} {
 		got, err := safetensors.ParseIndex([]byte(text))
-		if diff := cmp.Diff(want, got); err != nil || diff != "" {
+		if diff := cmp.Diff(&safetensors.Index{WeightMap: want.WeightMap}, got); err != nil || diff != "" {
 			t.Errorf("%s: %v\n%s", text, err, diff)
 		}
 	}

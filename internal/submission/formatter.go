@@ -80,16 +80,6 @@ func (t Template) Parts() []Part {
 	return parts
 }
 
-// Fill returns t with values in its placeholders. A value is never read as a template.
-func (t Template) Fill(values map[string]string) string {
-	var b strings.Builder
-	for _, p := range t.Parts() {
-		b.WriteString(p.Text)
-		b.WriteString(values[p.Placeholder])
-	}
-	return b.String()
-}
-
 func (t Template) check(placeholders []string) error {
 	for _, token := range templateToken.FindAllString(string(t), -1) {
 		switch name := strings.Trim(token, "{}"); {

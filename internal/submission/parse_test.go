@@ -14,6 +14,7 @@ import (
 	"github.com/slipway/slipway/internal/document"
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/submission"
+	"github.com/slipway/slipway/internal/submission/submissiontest"
 )
 
 func parse(t *testing.T, text string) submission.Submission {
@@ -139,7 +140,7 @@ func TestTextStaysText(t *testing.T) {
 	if diff := cmp.Diff([]string{"refs/pr/7", "1e5", `it's "{memory}"`, "a\\nb\n"}, got); diff != "" {
 		t.Error(diff)
 	}
-	filled := submission.Template("{{{bot_name}}}: {message}{{ item.text }}").Fill(map[string]string{"bot_name": "{message}", "message": "{{"})
+	filled := submissiontest.Fill("{{{bot_name}}}: {message}{{ item.text }}", map[string]string{"bot_name": "{message}", "message": "{{"})
 	if want := "{{message}}: {{{ item.text }"; filled != want {
 		t.Errorf("Fill = %q, want %q", filled, want)
 	}
