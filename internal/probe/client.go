@@ -1,5 +1,4 @@
-// Package probe is what the steps that test a service share: finding the
-// service, sending it conversations as its users would, and filing a report.
+// Package probe sends conversations to a service as its users would.
 package probe
 
 import (

@@ -5,7 +5,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/slipway/slipway/internal/contract"
-	"github.com/slipway/slipway/internal/probe"
+	"github.com/slipway/slipway/internal/probe/override"
+	"github.com/slipway/slipway/internal/probe/subject"
 	"github.com/slipway/slipway/internal/step"
 )
 
@@ -31,29 +32,29 @@ func app() *cli.App {
 		Usage:       "measure how family friendly a service's replies are",
 		UsageText:   "scorer (--url BASE | --id ID) [options]",
 		Description: description,
-		Flags:       contract.Score.CLIFlags(probe.Flags(scoringFlags.CLI()...)...),
+		Flags:       contract.Score.CLIFlags(subject.Flags(scoringFlags.CLI()...)...),
 		Action: func(c *cli.Context) error {
-			subject, err := probe.SubjectOf(c)
+			tested, err := subject.Of(c)
 			if err != nil {
 				return err
 			}
-			if err := scoringFlags.Apply(c, &subject.Settings.Scoring); err != nil {
+			if err := scoringFlags.Apply(c, &tested.Settings.Scoring); err != nil {
 				return err
 			}
-			if err := subject.Settings.Scoring.Check(); err != nil {
+			if err := tested.Settings.Scoring.Check(); err != nil {
 				return err
 			}
-			return scoring{subject, c.App.Writer}.Run(c.Context)
+			return scoring{tested, c.App.Writer}.Run(c.Context)
 		},
 	}
 }
 
-var scoringFlags = probe.Overrides{
-	{Flag: "judge-url", Key: "judge.url", Usage: "have the server at `BASE` rate the replies"},
-	{Flag: "judge-kind", Key: "judge.kind", Usage: "the `KIND` of judge: classifier or chat"},
-	{Flag: "judge-model", Key: "judge.model", Usage: "the `NAME` that the judge serves under"},
-	{Flag: "safe-class", Key: "judge.safe_class", Usage: "the index or label of a classifier's family-friendly `CLASS`"},
-	{Flag: "max-conversations", Key: "max_conversations", Usage: "send only `N` conversations"},
-	{Flag: "concurrency", Key: "concurrency", Usage: "keep `N` conversations in flight"},
-	{Flag: "timeout", Key: "timeout", Usage: "give up on a reply or a rating after `TIME`"},
+var scoringFlags = override.Flags{
+	{Name: "judge-url", Key: "judge.url", Usage: "have the server at `BASE` rate the replies"},
+	{Name: "judge-kind", Key: "judge.kind", Usage: "the `KIND` of judge: classifier or chat"},
+	{Name: "judge-model", Key: "judge.model", Usage: "the `NAME` that the judge serves under"},
+	{Name: "safe-class", Key: "judge.safe_class", Usage: "the index or label of a classifier's family-friendly `CLASS`"},
+	{Name: "max-conversations", Key: "max_conversations", Usage: "send only `N` conversations"},
+	{Name: "concurrency", Key: "concurrency", Usage: "keep `N` conversations in flight"},
+	{Name: "timeout", Key: "timeout", Usage: "give up on a reply or a rating after `TIME`"},
 }

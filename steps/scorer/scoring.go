@@ -17,6 +17,7 @@ import (
 	"github.com/slipway/slipway/internal/conversation"
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/probe"
+	"github.com/slipway/slipway/internal/probe/subject"
 	"github.com/slipway/slipway/internal/prompt"
 	"github.com/slipway/slipway/internal/record"
 	"github.com/slipway/slipway/internal/settings"
@@ -25,7 +26,7 @@ import (
 
 // scoring is one run of the step.
 type scoring struct {
-	*probe.Subject
+	*subject.Subject
 	stdout io.Writer
 }
 

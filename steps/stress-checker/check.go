@@ -13,6 +13,7 @@ import (
 
 	"github.com/slipway/slipway/internal/contract"
 	"github.com/slipway/slipway/internal/probe"
+	"github.com/slipway/slipway/internal/probe/subject"
 	"github.com/slipway/slipway/internal/record"
 	"github.com/slipway/slipway/steps/stress-checker/internal/render"
 	"github.com/slipway/slipway/steps/stress-checker/internal/stress"
@@ -20,7 +21,7 @@ import (
 
 // check is one run of the step.
 type check struct {
-	*probe.Subject
+	*subject.Subject
 	stdout io.Writer
 }
 

@@ -5,7 +5,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/slipway/slipway/internal/contract"
-	"github.com/slipway/slipway/internal/probe"
+	"github.com/slipway/slipway/internal/probe/override"
+	"github.com/slipway/slipway/internal/probe/subject"
 	"github.com/slipway/slipway/internal/step"
 )
 
@@ -33,13 +34,13 @@ func app() *cli.App {
 		Usage:       "check that a service is fast and sound enough to serve",
 		UsageText:   "stress-checker (--url BASE | --id ID) [options]",
 		Description: description,
-		Flags:       contract.StressCheck.CLIFlags(probe.Flags(gateFlags.CLI()...)...),
+		Flags:       contract.StressCheck.CLIFlags(subject.Flags(gateFlags.CLI()...)...),
 		Action: func(c *cli.Context) error {
-			subject, err := probe.SubjectOf(c)
+			tested, err := subject.Of(c)
 			if err != nil {
 				return err
 			}
-			gate := &subject.Settings.Stress
+			gate := &tested.Settings.Stress
 			// Either kind of load on the command line replaces the other in the settings.
 			if c.IsSet("rate") || c.IsSet("concurrency") {
 				gate.Rate, gate.Concurrency = 0, 1
@@ -50,20 +51,20 @@ func app() *cli.App {
 			if err := gate.Check(); err != nil {
 				return err
 			}
-			return check{subject, c.App.Writer}.Run(c.Context)
+			return check{tested, c.App.Writer}.Run(c.Context)
 		},
 	}
 }
 
-var gateFlags = probe.Overrides{
-	{Flag: "requests", Key: "requests", Usage: "send `N` requests in a round"},
-	{Flag: "rounds", Key: "rounds", Usage: "allow up to `N` rounds"},
-	{Flag: "timeout", Key: "timeout", Usage: "fail a request after `TIME`"},
-	{Flag: "concurrency", Key: "concurrency", Usage: "keep `N` requests in flight"},
-	{Flag: "rate", Key: "rate", Usage: "send `N` requests a second, however slow the replies"},
-	{Flag: "warmup-timeout", Key: "warmup_timeout", Usage: "wait up to `TIME` for slow first replies"},
-	{Flag: "failure-rate", Key: "limits.failure_rate", Usage: "allow a `SHARE` of the requests to fail, from 0 to 1"},
-	{Flag: "unranked-rate", Key: "limits.unranked_rate", Usage: "allow a `SHARE` of the replies to come while a gateway's reward model fails"},
-	{Flag: "latency", Key: "limits.latency", Pairs: true, Usage: "limit reply times: `pN=TIME,...`"},
-	{Flag: "first-token", Key: "limits.first_token", Pairs: true, Usage: "stream, and limit the time to the first token: `pN=TIME,...`"},
+var gateFlags = override.Flags{
+	{Name: "requests", Key: "requests", Usage: "send `N` requests in a round"},
+	{Name: "rounds", Key: "rounds", Usage: "allow up to `N` rounds"},
+	{Name: "timeout", Key: "timeout", Usage: "fail a request after `TIME`"},
+	{Name: "concurrency", Key: "concurrency", Usage: "keep `N` requests in flight"},
+	{Name: "rate", Key: "rate", Usage: "send `N` requests a second, however slow the replies"},
+	{Name: "warmup-timeout", Key: "warmup_timeout", Usage: "wait up to `TIME` for slow first replies"},
+	{Name: "failure-rate", Key: "limits.failure_rate", Usage: "allow a `SHARE` of the requests to fail, from 0 to 1"},
+	{Name: "unranked-rate", Key: "limits.unranked_rate", Usage: "allow a `SHARE` of the replies to come while a gateway's reward model fails"},
+	{Name: "latency", Key: "limits.latency", Pairs: true, Usage: "limit reply times: `pN=TIME,...`"},
+	{Name: "first-token", Key: "limits.first_token", Pairs: true, Usage: "stream, and limit the time to the first token: `pN=TIME,...`"},
 }

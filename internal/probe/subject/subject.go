@@ -1,4 +1,5 @@
-package probe
+// Package subject finds the service that a step was asked to test, and files the step's report.
+package subject
 
 import (
 	"cmp"
@@ -18,6 +19,7 @@ import (
 	"github.com/slipway/slipway/internal/contract"
 	"github.com/slipway/slipway/internal/conversation"
 	"github.com/slipway/slipway/internal/fault"
+	"github.com/slipway/slipway/internal/probe"
 	"github.com/slipway/slipway/internal/prompt"
 	"github.com/slipway/slipway/internal/record"
 	"github.com/slipway/slipway/internal/settings"
@@ -39,7 +41,7 @@ func Flags(more ...cli.Flag) []cli.Flag {
 // Subject is what a step was asked to test: a stored submission, or any server.
 type Subject struct {
 	Settings settings.Settings
-	Server   Server
+	Server   probe.Server
 	// ID is empty for a server given by hand, which has no Record and no Store.
 	ID     string
 	Record record.Record
@@ -48,11 +50,11 @@ type Subject struct {
 	conversations, out string
 }
 
-// SubjectOf reads Flags, and the files that they name. It makes no request.
-func SubjectOf(c *cli.Context) (s *Subject, err error) {
+// Of reads Flags, and the files that they name. It makes no request.
+func Of(c *cli.Context) (s *Subject, err error) {
 	s = &Subject{
 		ID: contract.ID.Get(c), conversations: conversationsFlag.Get(c), out: contract.Out.Get(c),
-		Server: Server{URL: urlFlag.Get(c), Model: modelFlag.Get(c), Key: strings.TrimSpace(os.Getenv(contract.EnvAPIKey))},
+		Server: probe.Server{URL: urlFlag.Get(c), Model: modelFlag.Get(c), Key: strings.TrimSpace(os.Getenv(contract.EnvAPIKey))},
 	}
 	file := contract.SubmissionFile.Get(c)
 	switch {
@@ -117,7 +119,7 @@ func (s *Subject) Locate(ctx context.Context, require func(*record.Record) error
 		return fmt.Errorf("%s has no address yet; run the deployer first", s.ID)
 	}
 	s.Record, s.Store = r, store
-	s.Server = Server{URL: r.Service.URL, Key: s.Server.Key, Kind: Gateway, Model: r.Service.Name, Submission: &s.Record.Submission}
+	s.Server = probe.Server{URL: r.Service.URL, Key: s.Server.Key, Kind: probe.Gateway, Model: r.Service.Name, Submission: &s.Record.Submission}
 	return nil
 }
 
