@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	wfv1 "github.com/argoproj/argo-workflows/v3/pkg/apis/workflow/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
@@ -58,7 +59,10 @@ func (g generator) submit() *wfv1.WorkflowTemplate {
 	t.Spec.WorkflowMetadata.LabelsFrom = map[string]wfv1.LabelValueFrom{argo.LabelModel: {Expression: "trim(sprig.trunc(63, " +
 		"sprig.regexReplaceAll('[^a-z0-9]', sprig.regexReplaceAll('^.*(huggingface|hf)[.]co/', lower(" + plainParameter("model_repo") + "), ''), '-')), '-')"}}
 	for i, p := range t.Spec.Arguments.Parameters {
-		if p.Name == "reward_model" {
+		switch p.Name {
+		case accelerator: // no drop-down, since blank is a choice too
+			t.Spec.Arguments.Parameters[i].Description = wfv1.AnyStringPtr(fmt.Sprintf("%s One of %s.", p.Description, strings.Join(g.Accelerators.Names(), ", ")))
+		case "reward_model":
 			names := append([]string{submission.DefaultRewardModel}, slices.Collect(maps.Keys(g.RewardModels))...)
 			offer(&t.Spec.Arguments.Parameters[i], slices.Compact(slices.Sorted(slices.Values(names))))
 		}

@@ -38,7 +38,7 @@ spec:
         description: A repo with this model already quantised, to serve in its place.
       - name: accelerator
         value: ""
-        description: An accelerator from the settings. The default is the first that fits.
+        description: An accelerator from the settings. The default is the first that fits. One of h100.
       - name: gpus
         value: ""
         description: GPUs for each replica. The default is the fewest that fit.

@@ -30,6 +30,13 @@ const (
 	ByNothing = "none" // one reply was sampled
 )
 
+// The values of Ranking.Reason.
+const (
+	NoRewardModel     = "no_reward_model"
+	RewardUnavailable = "reward_unavailable"
+	AllEmpty          = "all_empty"
+)
+
 // Ranking is the gateway's account of how it chose a reply.
 type Ranking struct {
 	By     string `json:"by"`

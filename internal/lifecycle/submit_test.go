@@ -90,7 +90,7 @@ func TestEveryStepCanRunAgain(t *testing.T) {
 	if runs, events := len(w.cluster.List("workflows")), len(w.record(r.ID).History); runs != 2 || events != 2 {
 		t.Errorf("got %d workflows and %d events; want the run and one scoring, and two moves", runs, events)
 	}
-	want := lifecycle.Result{Text: "org-a_v1 is deployed at http://org-a-v1", Status: "deployed", SubmissionID: r.ID, ModelRepo: "org/a", Endpoint: "http://org-a-v1", Workflow: m.Run.Name}
+	want := lifecycle.Result{Text: "Deployed org-a_v1 at http://org-a-v1", Status: "deployed", SubmissionID: r.ID, ModelRepo: "org/a", Endpoint: "http://org-a-v1", Workflow: m.Run.Name}
 	if diff := cmp.Diff(want, w.told[0]); diff != "" {
 		t.Error(diff)
 	}
@@ -138,7 +138,7 @@ func TestAFailingVersionLeavesTheServedOne(t *testing.T) {
 	w.expect(r.ID, record.Failed, "gone")
 	w.expect(served, record.Deployed, "up")
 	w.expectAlias("chat", served)
-	const text = "org-a_v2 was not deployed: deploy: &lt;!channel&gt; *out* of memory. To run it again: argo resubmit -n slipway run-2"
+	const text = "Failed: deploy: &lt;!channel&gt; *out* of memory (org-a_v2). To run it again: argo resubmit -n slipway run-2"
 	if got := w.told[0]; got.Text != text || got.Status != "failed" || got.Cause != w.lastReason(r.ID) {
 		t.Errorf("the webhook was told %+v", got)
 	}

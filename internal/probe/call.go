@@ -21,9 +21,6 @@ var ErrUnreachable = errors.New("cannot connect")
 
 var errEmpty = errors.New("the reply was empty")
 
-// rewardUnavailable is the gateway's engine.Ranking.Reason when its reward model failed.
-const rewardUnavailable = "reward_unavailable"
-
 // Reply is an answer with some text in it.
 type Reply struct {
 	Text string
@@ -59,7 +56,7 @@ func (c *Client) Prepare(ctx context.Context, conv prompt.Conversation) Call {
 			return Reply{}, c.explain(err)
 		}
 		reply.PromptTokens, reply.OutputTokens = got.Usage.PromptTokens, got.Usage.CompletionTokens
-		reply.Unranked = got.Ranking != nil && got.Ranking.Reason == rewardUnavailable
+		reply.Unranked = got.Ranking != nil && got.Ranking.Reason == engine.RewardUnavailable
 		for _, choice := range got.Choices {
 			if reply.Text = strings.TrimSpace(choice.Text); reply.Text != "" {
 				return reply, nil

@@ -11,13 +11,6 @@ import (
 	"github.com/slipway/slipway/internal/prompt"
 )
 
-// The values of engine.Ranking.Reason.
-const (
-	noRewardModel     = "no_reward_model"
-	rewardUnavailable = "reward_unavailable"
-	allEmpty          = "all_empty"
-)
-
 // rank orders choices by reward, then by mean log-probability, and returns the
 // index of the best. An empty choice wins only if all are empty.
 func rank(ctx context.Context, reward *rewardModel, c prompt.Conversation, choices []engine.Choice) (_ engine.Ranking, best int) {
@@ -34,13 +27,13 @@ func rank(ctx context.Context, reward *rewardModel, c prompt.Conversation, choic
 	switch {
 	case len(choices) == 1:
 	case len(texts) == 0:
-		r.Reason = allEmpty
+		r.Reason = engine.AllEmpty
 	case reward == nil:
-		r.By, r.Reason = engine.ByLogprob, noRewardModel
+		r.By, r.Reason = engine.ByLogprob, engine.NoRewardModel
 	default:
 		rewards, ok := reward.score(ctx, c, texts)
 		if !ok {
-			r.By, r.Reason = engine.ByLogprob, rewardUnavailable
+			r.By, r.Reason = engine.ByLogprob, engine.RewardUnavailable
 			break
 		}
 		r.By = engine.ByReward

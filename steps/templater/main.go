@@ -18,7 +18,8 @@ func main() {
 	step.Main(&cli.App{
 		Name:  contract.Template.Binary,
 		Usage: "render the manifest of a submission's service",
-		Description: `Prints the manifest of a pending submission, and stores it beside the record for the deployer.
+		Description: `Stores the manifest of a pending submission beside its record, for the deployer.
+Without --out it is printed too.
 
 Examples:
   1. Render a submission that has been admitted:
@@ -69,8 +70,8 @@ func (t template) run(ctx context.Context, stdout io.Writer) error {
 		}
 		slog.Info("stored the manifest", "key", key, "accelerator", r.Placement.Accelerator, "gpus", r.Placement.GPUs, "replicas", r.Submission.Replicas)
 	}
-	if err := step.WriteOutput(t.out, contract.ManifestFile, text); err != nil {
-		return err
+	if t.out != "" {
+		return step.WriteOutput(t.out, contract.ManifestFile, text)
 	}
 	_, err = stdout.Write(text)
 	return err

@@ -42,11 +42,11 @@ func TestStoresPrintsAndOutputsOneManifest(t *testing.T) {
 	if err := errors.Join(getErr, readErr, parseErr); err != nil {
 		t.Fatal(err)
 	}
-	if string(stored) != got.Stdout || string(artifact) != got.Stdout || m.Service.GetName() != r.Service.Name {
-		t.Errorf("the three copies differ:\n%s\n%s\n%s", stored, artifact, got.Stdout)
+	if string(stored) != string(artifact) || got.Stdout != "" || m.Service.GetName() != r.Service.Name {
+		t.Errorf("want two equal copies, and none in the log:\n%s\n%s\n%s", stored, artifact, got.Stdout)
 	}
-	if !strings.Contains(got.Stdout, s.Settings.Endpoint) || strings.Contains(got.Stdout+got.Stderr, "test-secret") {
-		t.Errorf("want the store's address and none of its credentials in:\n%s", got.Stdout)
+	if !strings.Contains(string(stored), s.Settings.Endpoint) || strings.Contains(string(stored)+got.Stderr, "test-secret") {
+		t.Errorf("want the store's address and none of its credentials in:\n%s", stored)
 	}
 }
 
