@@ -47,7 +47,9 @@ func keyTable(v reflect.Value) string {
 }
 
 func keyRows(path string, v reflect.Value, tag reflect.StructTag) string {
-	ours := func(t reflect.Type) bool { return t.Kind() == reflect.Struct && strings.Contains(t.PkgPath(), "slipway") }
+	ours := func(t reflect.Type) bool {
+		return t.Kind() == reflect.Struct && strings.Contains(t.PkgPath(), "slipway")
+	}
 	t, row := v.Type(), ""
 	if path != "" && tag != "" {
 		row = keyRow(path, v, tag)
