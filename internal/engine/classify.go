@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"slices"
@@ -8,11 +9,30 @@ import (
 
 // ClassifyRequest asks about each text of Input, or else about the one conversation in Messages.
 type ClassifyRequest struct {
-	Model    string    `json:"model,omitempty"`
-	Input    []string  `json:"input,omitempty"`
+	Model string `json:"model,omitempty"`
+	// Prefix goes before each text of Input. It is most of a request, and is encoded only once.
+	Prefix   string    `json:"-"`
+	Input    []string  `json:"-"`
 	Messages []Message `json:"messages,omitempty"`
 	// MaxTokens of each input are read, from its end. 0 is the model's whole context.
 	MaxTokens int `json:"truncate_prompt_tokens"`
+}
+
+func (r ClassifyRequest) encode() (encoded, error) {
+	head, err := marshal(struct {
+		ClassifyRequest
+		TruncationSide string `json:"truncation_side"`
+		UseActivation  bool   `json:"use_activation"`
+	}{r, "left", false})
+	if err != nil || len(r.Input) == 0 {
+		return head, err
+	}
+	prefix := quote(r.Prefix)
+	pieces := [][]byte{head[:len(head)-1]}
+	for lead, inputs := `,"input":[`, r.Input; len(inputs) > 0; lead, inputs = ",", inputs[1:] {
+		pieces = append(pieces, []byte(lead), prefix[:len(prefix)-1], quote(inputs[0])[1:])
+	}
+	return bytes.Join(append(pieces, []byte("]}")), nil), nil
 }
 
 // Class is what a classifier says of one input.
@@ -33,11 +53,10 @@ func (c *Client) Classes(ctx context.Context, req ClassifyRequest) ([]Class, err
 			Label string    `json:"label"`
 		} `json:"data"`
 	}
-	err := c.call(ctx, path, struct {
-		ClassifyRequest
-		TruncationSide string `json:"truncation_side"`
-		UseActivation  bool   `json:"use_activation"`
-	}{req, "left", false}, &reply)
+	body, err := req.encode()
+	if err == nil {
+		err = c.call(ctx, path, body, &reply)
+	}
 	if err != nil {
 		return nil, err
 	}

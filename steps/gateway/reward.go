@@ -60,10 +60,7 @@ func (r *rewardModel) score(ctx context.Context, c prompt.Conversation, replies 
 func (r *rewardModel) classify(ctx context.Context, c prompt.Conversation, replies []string) ([]engine.Class, error) {
 	req := engine.ClassifyRequest{Model: r.Model, MaxTokens: r.MaxTokens}
 	if r.Input == settings.RewardTranscript {
-		transcript := prompt.Format(&r.transcript, &c)
-		for _, reply := range replies {
-			req.Input = append(req.Input, transcript+" "+reply)
-		}
+		req.Prefix, req.Input = prompt.Format(&r.transcript, &c)+" ", replies
 		return r.client.Classes(ctx, req)
 	}
 

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
 	"runtime"
 	"time"
 
@@ -35,6 +36,11 @@ func (o *options) run(ctx context.Context) error {
 	// which on an almost empty heap would delay one request in ten.
 	defer runtime.KeepAlive(make([]byte, ballastBytes))
 
+	// One thread serves about a thousand requests a second, far more than an engine
+	// does. Handing each upstream call between threads would add a third to its cost.
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(1)
+	}
 	s := newServer(o)
 	timeout := o.limits.RequestTimeout.Std()
 	front := &http.Server{
