@@ -13,6 +13,7 @@ import (
 
 	"github.com/slipway/slipway/internal/contract"
 	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/podspec"
 	"github.com/slipway/slipway/internal/settings"
 )
 
@@ -71,7 +72,7 @@ func (g generator) artifactRepository() ([]byte, error) {
 			AccessKeySecret: key(g.Secrets.Bucket, contract.EnvAccessKey),
 			SecretKeySecret: key(g.Secrets.Bucket, contract.EnvSecretKey),
 			UseSDKCreds:     g.Secrets.Bucket == "",
-			CASecret:        key(g.Secrets.CABundle, "ca.crt"),
+			CASecret:        key(g.Secrets.CABundle, podspec.CAKey),
 		},
 	}})
 }

@@ -80,9 +80,7 @@ func (s *site) configure(overrides string) {
 
 func labFile(t *testing.T, name string) string {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join(labFolder, name))
-	check(t, err)
-	return string(text)
+	return readFile(t, filepath.Join(labFolder, name))
 }
 
 // merge returns a copy of base with each YAML document laid over it in turn.

@@ -70,9 +70,10 @@ func PullSecrets(names []string) []corev1.LocalObjectReference {
 const (
 	caVolume = "ca-bundle"
 	caDir    = "/etc/slipway-ca"
-	caKey    = "ca.crt"
+	// CAKey is the key of a CA bundle in its Secret.
+	CAKey = "ca.crt"
 	// CAFile is where a container that trusts a CA bundle has it.
-	CAFile = caDir + "/" + caKey
+	CAFile = caDir + "/" + CAKey
 )
 
 // CAVolumes returns the volume that TrustCA mounts. With no secret there is none.
@@ -81,7 +82,7 @@ func CAVolumes(secret string) []corev1.Volume {
 		return nil
 	}
 	return []corev1.Volume{{Name: caVolume, VolumeSource: corev1.VolumeSource{
-		Secret: &corev1.SecretVolumeSource{SecretName: secret, Items: []corev1.KeyToPath{{Key: caKey, Path: caKey}}},
+		Secret: &corev1.SecretVolumeSource{SecretName: secret, Items: []corev1.KeyToPath{{Key: CAKey, Path: CAKey}}},
 	}}}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/robfig/cron/v3"
 
+	"github.com/slipway/slipway/internal/contract"
 	"github.com/slipway/slipway/internal/document"
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/submission"
@@ -27,7 +28,7 @@ type Schedule struct {
 }
 
 // SetDefaults implements document.Defaulter.
-func (s *Schedule) SetDefaults() { *s = Schedule{Timezone: "UTC", Commit: "newest"} }
+func (s *Schedule) SetDefaults() { *s = Schedule{Timezone: "UTC", Commit: contract.CommitNewest} }
 
 // Schedules lists the scheduled resubmits.
 type Schedules []Schedule
