@@ -3,6 +3,7 @@ package bucket
 import (
 	"bytes"
 	"context"
+	"crypto/md5" //nolint:gosec // the one checksum that every store verifies
 	"fmt"
 	"io"
 	"net/http"
@@ -15,8 +16,9 @@ import (
 
 // PutChecked writes an object of at most one part, which the store verifies.
 func (b *Bucket) PutChecked(ctx context.Context, key string, data []byte, metadata map[string]string) error {
+	sum := md5.Sum(data) //nolint:gosec // guards against damage, not forgery
 	_, err := b.client.PutObject(ctx, &s3.PutObjectInput{
-		Bucket: &b.Name, Key: &key, Metadata: metadata, Body: bytes.NewReader(data), ContentMD5: contentMD5(data),
+		Bucket: &b.Name, Key: &key, Metadata: metadata, Body: bytes.NewReader(data), ContentMD5: contentMD5(sum),
 	}, unsignedPayload)
 	return b.explain("writing", key, err)
 }

@@ -59,10 +59,11 @@ func (b *Bucket) Uploads(ctx context.Context, prefix string) ([]*Upload, error) 
 }
 
 // PutPart writes the part of the given number, counted from 1, and returns its ETag.
-func (u *Upload) PutPart(ctx context.Context, number int, data []byte) (string, error) {
+// The store checks it against sum.
+func (u *Upload) PutPart(ctx context.Context, number int, data []byte, sum [md5.Size]byte) (string, error) {
 	out, err := u.bucket.client.UploadPart(ctx, &s3.UploadPartInput{
 		Bucket: &u.bucket.Name, Key: &u.Key, UploadId: &u.id, PartNumber: new(int32(number)), //nolint:gosec // at most MaxParts
-		Body: bytes.NewReader(data), ContentMD5: contentMD5(data),
+		Body: bytes.NewReader(data), ContentMD5: contentMD5(sum),
 	}, unsignedPayload)
 	if err != nil {
 		return "", u.bucket.explain("writing", u.Key, err)
@@ -92,8 +93,7 @@ func (u *Upload) Abort(ctx context.Context) error {
 	return err
 }
 
-func contentMD5(data []byte) *string {
-	sum := md5.Sum(data) //nolint:gosec // guards against damage, not forgery
+func contentMD5(sum [md5.Size]byte) *string {
 	return new(base64.StdEncoding.EncodeToString(sum[:]))
 }
 

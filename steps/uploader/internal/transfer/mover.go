@@ -13,6 +13,7 @@ import (
 	"github.com/slipway/slipway/internal/hub"
 	"github.com/slipway/slipway/internal/human"
 	"github.com/slipway/slipway/internal/weights"
+	"github.com/slipway/slipway/steps/uploader/internal/digest"
 	"github.com/slipway/slipway/steps/uploader/internal/stream"
 )
 
@@ -25,6 +26,7 @@ type mover struct {
 	reading  chan struct{} // a slot for each file that may be read at once
 	fetcher  *stream.Fetcher
 	produced *stream.Pool
+	digests  *digest.Queue
 	progress *progress
 }
 
@@ -44,6 +46,7 @@ func newMover(from *hub.Snapshot, to Prefix, limits Limits, jobs []*job) (*mover
 		from: from, to: to, reading: make(chan struct{}, b.files),
 		fetcher:  stream.NewFetcher(stream.NewPool(b.fetched, b.partSize), limits.Connections),
 		produced: stream.NewPool(b.produced, b.partSize),
+		digests:  digest.NewQueue(int(b.partSize)),
 	}, nil
 }
 
@@ -86,7 +89,7 @@ func (m *mover) store(ctx context.Context, j *job) error {
 			pool, fill = m.produced, m.convert
 		}
 		m.reading <- struct{}{} // its holders let go when ctx ends
-		w, err := newWriter(ctx, m.to, j.File, pool, m.progress)
+		w, err := m.newWriter(ctx, j.File, pool)
 		if err != nil {
 			<-m.reading
 			return err

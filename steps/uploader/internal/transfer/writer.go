@@ -13,6 +13,7 @@ import (
 	"github.com/slipway/slipway/internal/bucket"
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/weights"
+	"github.com/slipway/slipway/steps/uploader/internal/digest"
 	"github.com/slipway/slipway/steps/uploader/internal/stream"
 )
 
@@ -27,6 +28,7 @@ type writer struct {
 	to       Prefix
 	file     weights.File
 	pool     *stream.Pool
+	digests  *digest.Queue
 	progress *progress
 
 	upload  *bucket.Upload // nil for an object of one part
@@ -37,11 +39,11 @@ type writer struct {
 	pending []byte // the only part, or one that Write has not filled yet
 }
 
-func newWriter(ctx context.Context, to Prefix, f weights.File, pool *stream.Pool, p *progress) (_ *writer, err error) {
-	w := &writer{to: to, file: f, pool: pool, progress: p}
+func (m *mover) newWriter(ctx context.Context, f weights.File, pool *stream.Pool) (_ *writer, err error) {
+	w := &writer{to: m.to, file: f, pool: pool, digests: m.digests, progress: m.progress}
 	if f.Size > pool.Size() {
 		w.etags = make([]string, ceilDiv(f.Size, pool.Size()))
-		if w.upload, err = to.StartUpload(ctx, to.Path+f.Path, w.metadata()); err != nil {
+		if w.upload, err = w.to.StartUpload(ctx, w.to.Path+f.Path, w.metadata()); err != nil {
 			return nil, err
 		}
 	}
@@ -60,12 +62,14 @@ func (w *writer) add(part []byte) error {
 	}
 	i := w.added
 	w.added++
-	w.parts.Go(func() (err error) {
+	w.parts.Go(func() error {
 		defer w.pool.Put(part)
-		if w.etags[i], err = w.upload.PutPart(w.ctx, i+1, part); err == nil {
-			w.count(int64(len(part)))
-		}
-		return err
+		return w.digests.Send(part, func(sum digest.Sum) (err error) {
+			if w.etags[i], err = w.upload.PutPart(w.ctx, i+1, part, sum); err == nil {
+				w.count(int64(len(part)))
+			}
+			return err
+		})
 	})
 	return w.ctx.Err()
 }
