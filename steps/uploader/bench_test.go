@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -23,6 +24,8 @@ const (
 	gib = 1 << 30
 	// level is how much longer a run may take and still count as level.
 	level = 1.05
+	// One run on a shared host can be off by more than the ways differ.
+	rounds = 3
 )
 
 // cost is what one way of copying took.
@@ -116,13 +119,24 @@ func (k track) rclone() cost {
 	return k.fresh([]string{testbin.Tool(k, "rclone"), "copyurl", "--urls", list, ":s3:" + k.store.Name + "/" + prefix})
 }
 
-// race runs each way in turn, and prints what they took.
+// race runs the ways in turn, several times, and prints the median run of each.
 func (k track) race() (ours, viaDisk, rclone cost) {
-	ours, viaDisk, rclone = k.ours(), k.viaDisk(), k.rclone()
+	var runs [3][]cost
+	for range rounds {
+		for way, c := range []cost{k.viaDisk(), k.ours(), k.rclone()} {
+			runs[way] = append(runs[way], c)
+		}
+	}
+	viaDisk, ours, rclone = median(runs[0]), median(runs[1]), median(runs[2])
 	printRow("uploader", ours, ours)
 	printRow("hf download + s5cmd cp", viaDisk, ours)
 	printRow("rclone copyurl", rclone, ours)
 	return ours, viaDisk, rclone
+}
+
+func median(runs []cost) cost {
+	slices.SortFunc(runs, func(a, b cost) int { return cmp.Compare(a.wall, b.wall) })
+	return runs[len(runs)/2]
 }
 
 func printRow(name string, c, base cost) {
@@ -170,6 +184,8 @@ func TestBenchUpload(t *testing.T) {
 		store link
 	}{
 		{"no cap, 8 shards", shards, link{}},
+		// Like real shards, these are over the 200 MiB from which rclone too sends parts with an MD5.
+		{"no cap, 4 shards", llama(1, slices.Repeat([]int64{gib / 4}, 4)...), link{}},
 		{"no cap, one file", single, link{}},
 		{"10 MiB a second for each connection to the store, 8 shards", shards, link{perConnection: 10 * mib}},
 	} {

@@ -4,11 +4,12 @@ package main
 
 import (
 	"context"
-	"io"
+	"errors"
 	"net"
 	"strings"
 	"testing"
 
+	"golang.org/x/sys/unix"
 	"golang.org/x/time/rate"
 )
 
@@ -54,16 +55,35 @@ func limiter(perSecond int) *rate.Limiter {
 	return rate.NewLimiter(rate.Limit(perSecond), max(perSecond/50, linkStep))
 }
 
-func carry(ctx context.Context, to io.WriteCloser, from io.Reader, limits ...*rate.Limiter) {
+// carry passes the bytes through a pipe in the kernel. Copying them would take
+// a tenth of two cores away from the tools and the store.
+func carry(ctx context.Context, to, from net.Conn, limits ...*rate.Limiter) {
 	defer to.Close()
-	buffer := make([]byte, linkStep)
-	for {
-		n, err := from.Read(buffer)
+	var pipe [2]int
+	if unix.Pipe2(pipe[:], unix.O_CLOEXEC) != nil {
+		return
+	}
+	defer unix.Close(pipe[0])
+	defer unix.Close(pipe[1])
+	_, _ = unix.FcntlInt(uintptr(pipe[0]), unix.F_SETPIPE_SZ, linkStep) // a smaller pipe only takes more steps
+
+	// Both are open TCP connections.
+	source, _ := from.(*net.TCPConn).SyscallConn()
+	sink, _ := to.(*net.TCPConn).SyscallConn()
+	var held, n int64
+	splice := func(in, out int, size int64) (done bool) {
+		var err error
+		n, err = unix.Splice(in, nil, out, nil, int(size), unix.SPLICE_F_NONBLOCK)
+		return !errors.Is(err, unix.EAGAIN)
+	}
+	for source.Read(func(fd uintptr) bool { return splice(int(fd), pipe[1], linkStep) }) == nil && n > 0 {
 		for _, limit := range limits {
-			_ = limit.WaitN(ctx, n) // fails only as the test ends
+			_ = limit.WaitN(ctx, int(n)) // fails only as the test ends
 		}
-		if _, failed := to.Write(buffer[:n]); err != nil || failed != nil {
-			return
+		for held = n; held > 0; held -= n {
+			if sink.Write(func(fd uintptr) bool { return splice(pipe[0], int(fd), held) }) != nil || n <= 0 {
+				return
+			}
 		}
 	}
 }
