@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"slices"
@@ -18,21 +17,27 @@ type ClassifyRequest struct {
 	MaxTokens int `json:"truncate_prompt_tokens"`
 }
 
-func (r ClassifyRequest) encode() (encoded, error) {
-	head, err := marshal(struct {
-		ClassifyRequest
-		TruncationSide string `json:"truncation_side"`
-		UseActivation  bool   `json:"use_activation"`
-	}{r, "left", false})
-	if err != nil || len(r.Input) == 0 {
-		return head, err
+type classifyBody struct {
+	ClassifyRequest
+	TruncationSide string `json:"truncation_side"`
+	UseActivation  bool   `json:"use_activation"`
+}
+
+func (r classifyBody) appendBulk(b []byte) []byte {
+	if len(r.Input) == 0 {
+		return b
 	}
-	prefix := quote(r.Prefix)
-	pieces := [][]byte{head[:len(head)-1]}
-	for lead, inputs := `,"input":[`, r.Input; len(inputs) > 0; lead, inputs = ",", inputs[1:] {
-		pieces = append(pieces, []byte(lead), prefix[:len(prefix)-1], quote(inputs[0])[1:])
+	b = append(b, `,"input":["`...)
+	start := len(b)
+	b = appendText(b, r.Prefix)
+	end := len(b)
+	for i, text := range r.Input {
+		if i > 0 {
+			b = append(append(b, `","`...), b[start:end]...)
+		}
+		b = appendText(b, text)
 	}
-	return bytes.Join(append(pieces, []byte("]}")), nil), nil
+	return append(b, `"]`...)
 }
 
 // Class is what a classifier says of one input.
@@ -53,11 +58,7 @@ func (c *Client) Classes(ctx context.Context, req ClassifyRequest) ([]Class, err
 			Label string    `json:"label"`
 		} `json:"data"`
 	}
-	body, err := req.encode()
-	if err == nil {
-		err = c.call(ctx, path, body, &reply)
-	}
-	if err != nil {
+	if err := c.call(ctx, path, classifyBody{ClassifyRequest: req, TruncationSide: "left"}, &reply); err != nil {
 		return nil, err
 	}
 	classes := make([]Class, max(len(req.Input), 1))

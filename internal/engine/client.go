@@ -10,7 +10,6 @@ import (
 	"net"
 	"net/http"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -42,8 +41,14 @@ func NewWithTransport(base, key string, transport http.RoundTripper) *Client {
 // Transport returns a new transport that suits many open requests to one server.
 func Transport() *http.Transport {
 	return &http.Transport{
-		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		Proxy: http.ProxyFromEnvironment,
+		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+			c, err := (&net.Dialer{Timeout: 10 * time.Second}).DialContext(ctx, network, address)
+			if err != nil {
+				return nil, err
+			}
+			return conn{c}, nil
+		},
 		TLSHandshakeTimeout: 10 * time.Second,
 		MaxIdleConnsPerHost: 1024,
 		// vLLM closes a connection after 5 idle seconds, and a request that meets the closing is lost.
@@ -67,15 +72,16 @@ func (c *Client) Health(ctx context.Context) error {
 
 // send posts body as JSON, or gets path if body is nil. Any status but 200 is an *Error.
 func (c *Client) send(ctx context.Context, path string, body any) (*http.Response, error) {
-	method, payload := http.MethodGet, io.Reader(nil)
+	method, content := http.MethodGet, io.Reader(nil)
 	if body != nil {
-		data, err := marshal(body)
+		p, err := newPayload(body)
 		if err != nil {
 			return nil, err
 		}
-		method, payload = http.MethodPost, bytes.NewReader(data)
+		defer p.release()
+		ctx, method, content = p.watch(ctx), http.MethodPost, bytes.NewReader(p.data.Bytes())
 	}
-	req, err := http.NewRequestWithContext(ctx, method, c.base+path, payload)
+	req, err := http.NewRequestWithContext(ctx, method, c.base+path, content)
 	if err != nil {
 		return nil, err
 	}
@@ -101,8 +107,6 @@ func (c *Client) send(ctx context.Context, path string, body any) (*http.Respons
 	return resp, nil
 }
 
-var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
-
 // call sends body and decodes the reply into out.
 func (c *Client) call(ctx context.Context, path string, body any, out failer) error {
 	resp, err := c.send(ctx, path, body)
@@ -114,9 +118,8 @@ func (c *Client) call(ctx context.Context, path string, body any, out failer) er
 }
 
 func (c *Client) read(path string, body io.Reader, out failer) error {
-	buf := buffers.Get().(*bytes.Buffer)
+	buf := emptyBuffer()
 	defer buffers.Put(buf)
-	buf.Reset()
 	if _, err := buf.ReadFrom(io.LimitReader(body, maxReplyBytes)); err != nil {
 		return fmt.Errorf("reading the reply of %s: %w", path, err)
 	}
@@ -125,7 +128,8 @@ func (c *Client) read(path string, body io.Reader, out failer) error {
 
 // decode reads one JSON reply or event, which may be an error despite its status.
 func (c *Client) decode(path string, data []byte, out failer) error {
-	if err := unmarshal(data, out); err != nil {
+	s, canSkim := out.(interface{ skim([]byte) bool })
+	if skimmed := canSkim && s.skim(data); !skimmed && Unmarshal(data, out) != nil {
 		return malformed(path, "a body that is not the expected JSON: %q", c.excerpt(string(data)))
 	}
 	if out.failed() {

@@ -3,32 +3,51 @@ package engine
 import (
 	"bytes"
 	stdjson "encoding/json"
+	"strings"
 
 	"github.com/segmentio/encoding/json"
 )
 
 // JSON is most of the gateway's own time, and this package needs half of encoding/json's.
 
-func marshal(v any) ([]byte, error) {
-	if done, ok := v.(encoded); ok {
-		return done, nil
-	}
-	return json.Marshal(v)
+// bulky is a body that writes its largest field itself, after some others.
+type bulky interface {
+	// appendBulk appends a comma, the field's name and its value, or nothing.
+	appendBulk(b []byte) []byte
 }
 
-// encoded is a body that is JSON already.
-type encoded []byte
+func appendJSON(b []byte, body any) ([]byte, error) {
+	b, err := json.Append(b, body, json.SortMapKeys)
+	if bulk, ok := body.(bulky); ok && err == nil {
+		b = append(bulk.appendBulk(b[:len(b)-1]), '}')
+	}
+	return b, err
+}
 
-func quote(s string) []byte { return json.AppendEscape(make([]byte, 0, len(s)+len(s)/8+2), s, 0) }
+// appendText appends s as the inside of a JSON string. It goes line by line,
+// since the encoder is fast only up to the first character that it escapes.
+func appendText(b []byte, s string) []byte {
+	for line := range strings.Lines(s) {
+		line, broken := strings.CutSuffix(line, "\n")
+		start := len(b)
+		b = json.AppendEscape(b, line, 0)
+		b = append(b[:start], b[start+1:len(b)-1]...)
+		if broken {
+			b = append(b, `\n`...)
+		}
+	}
+	return b
+}
 
 // safeDepth is the nesting that encoding/json allows.
 const safeDepth = 10_000
 
-// unmarshal leaves data that could be nested very deeply to encoding/json,
-// which refuses it where the faster package would overflow its stack.
-func unmarshal(data []byte, into any) error {
-	if bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) > safeDepth {
-		return stdjson.Unmarshal(data, into)
+// Unmarshal is encoding/json's, faster. It leaves errors to that package, which
+// names their field, and also data that could be nested deeply enough to overflow
+// the faster one's stack. A field of type any costs the square of its nesting.
+func Unmarshal(data []byte, into any) error {
+	if bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) <= safeDepth && json.Unmarshal(data, into) == nil {
+		return nil
 	}
-	return json.Unmarshal(data, into)
+	return stdjson.Unmarshal(data, into)
 }

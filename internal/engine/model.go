@@ -8,9 +8,6 @@ import (
 	"strings"
 )
 
-// Tokens is a list of token ids.
-type Tokens []int
-
 // Model is a model on vLLM or llama-server, reached in tokens rather than text.
 // The two servers differ there, and Model hides how.
 type Model struct {
@@ -34,7 +31,7 @@ func (c *Client) Open(ctx context.Context, name string) (*Model, error) {
 
 	const probe = "a"
 	bare, err := m.tokenize(ctx, probe, false)
-	if err == nil && len(bare) == 0 {
+	if err == nil && bare.Len() == 0 {
 		// This is how llama-server answers a body meant for vLLM.
 		if err = m.openLlama(ctx); err == nil {
 			bare, err = m.tokenize(ctx, probe, false)
@@ -43,14 +40,15 @@ func (c *Client) Open(ctx context.Context, name string) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(bare) == 0 {
+	if bare.Len() == 0 {
 		return nil, malformed("/tokenize", "no tokens, in vLLM's dialect or llama-server's")
 	}
 	full, err := m.tokenize(ctx, probe, true)
 	if err != nil {
 		return nil, err
 	}
-	m.start = full[:max(slices.Index(full, bare[0]), 0)]
+	ids := full.IDs()
+	m.start = TokensOf(ids[:max(slices.Index(ids, bare.IDs()[0]), 0)]...)
 	return m, nil
 }
 
@@ -71,10 +69,7 @@ func (m *Model) openLlama(ctx context.Context) error {
 // tokens exactly once, whether or not the text spells them out.
 func (m *Model) Encode(ctx context.Context, text string) (Tokens, error) {
 	tokens, err := m.Tokenize(ctx, text)
-	if err != nil || (len(tokens) >= len(m.start) && slices.Equal(tokens[:len(m.start)], m.start)) {
-		return tokens, err
-	}
-	return slices.Insert(tokens, 0, m.start...), nil
+	return tokens.startingWith(m.start), err
 }
 
 // Tokenize returns the tokens of text alone.
@@ -82,23 +77,29 @@ func (m *Model) Tokenize(ctx context.Context, text string) (Tokens, error) {
 	return m.tokenize(ctx, text, false)
 }
 
-func (m *Model) tokenize(ctx context.Context, text string, special bool) (Tokens, error) {
-	if m.llama {
-		return m.postTokenize(ctx, map[string]any{"content": text, "add_special": special}, len(text))
-	}
-	return m.postTokenize(ctx, map[string]any{"model": m.ID, "prompt": text, "add_special_tokens": special}, len(text))
+// textBody is a text for /tokenize, in the dialect of the fields that are set.
+type textBody struct {
+	Model        string `json:"model,omitempty"`
+	VLLMSpecial  *bool  `json:"add_special_tokens,omitempty"`
+	LlamaSpecial *bool  `json:"add_special,omitempty"`
+	key, text    string
 }
 
-func (m *Model) postTokenize(ctx context.Context, body map[string]any, textBytes int) (Tokens, error) {
-	var reply struct {
-		failure
-		Tokens Tokens `json:"tokens"`
+func (t textBody) appendBulk(b []byte) []byte {
+	return append(appendText(fmt.Appendf(b, `,"%s":"`, t.key), t.text), '"')
+}
+
+func (m *Model) tokenize(ctx context.Context, text string, special bool) (Tokens, error) {
+	if m.llama {
+		return m.postTokenize(ctx, textBody{LlamaSpecial: &special, key: "content", text: text})
 	}
-	reply.Tokens = make(Tokens, 0, textBytes/3) // room for ordinary text
-	if err := m.client.call(ctx, "/tokenize", body, &reply); err != nil {
-		return nil, err
-	}
-	return reply.Tokens, nil
+	return m.postTokenize(ctx, textBody{Model: m.ID, VLLMSpecial: &special, key: "prompt", text: text})
+}
+
+func (m *Model) postTokenize(ctx context.Context, body any) (Tokens, error) {
+	var reply tokenized
+	err := m.client.call(ctx, "/tokenize", body, &reply)
+	return reply.Tokens, err
 }
 
 // EncodeChat returns messages as a prompt, by the model's chat template with thinking off.
@@ -110,17 +111,13 @@ func (m *Model) EncodeChat(ctx context.Context, messages []Message) (Tokens, err
 			Prompt string `json:"prompt"`
 		}
 		if err := m.client.call(ctx, "/apply-template", body, &reply); err != nil {
-			return nil, err
+			return Tokens{}, err
 		}
 		return m.Encode(ctx, reply.Prompt)
 	}
-	size := 0
-	for _, message := range messages {
-		size += len(message.Content)
-	}
-	tokens, err := m.postTokenize(ctx, body, size)
+	tokens, err := m.postTokenize(ctx, body)
 	if e, ok := errors.AsType[*Error](err); ok && strings.Contains(e.Message, "must provide a chat template") {
-		return nil, fmt.Errorf("%w: %w", ErrNoChatTemplate, err)
+		return Tokens{}, fmt.Errorf("%w: %w", ErrNoChatTemplate, err)
 	}
 	return tokens, err
 }

@@ -23,13 +23,17 @@ type SampleRequest struct {
 
 type sampleBody struct {
 	Model  string `json:"model"`
-	Prompt Tokens `json:"prompt"`
+	Prompt Tokens `json:"-"`
 	Sampling
 	streaming
 	Logprobs          *int     `json:"logprobs,omitempty"`
 	StopTokenIDs      []int    `json:"stop_token_ids,omitempty"`
 	SkipSpecialTokens *bool    `json:"skip_special_tokens,omitempty"`
 	PreservedTokens   []string `json:"preserved_tokens,omitempty"`
+}
+
+func (s sampleBody) appendBulk(b []byte) []byte {
+	return s.Prompt.appendJSON(append(b, `,"prompt":`...))
 }
 
 // Sample returns req.N choices. It takes one call, unless llama-server has

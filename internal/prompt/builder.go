@@ -19,8 +19,10 @@ type Builder struct {
 	Specials engine.Specials
 
 	model   *engine.Model
-	shape   Shape
+	shape   Shape                      // of the chat template
+	format  func(*Conversation) string // nil if the chat template is used
 	markers *strings.Replacer
+	usual   usual
 }
 
 // NewBuilder learns from the engine what it needs to build prompts. It returns
@@ -34,6 +36,9 @@ func NewBuilder(ctx context.Context, model *engine.Model, sub submission.Submiss
 		} else if err != nil {
 			return nil, fmt.Errorf("trying the model's chat template: %w", err)
 		}
+	}
+	if f := b.Submission.Formatter; f != nil {
+		b.format = Compile(f)
 	}
 	if err := b.learnSpecials(ctx); err != nil {
 		return nil, err
@@ -56,7 +61,7 @@ type Built struct {
 // history first. Only if memory, prompt and the newest message do not fit by
 // themselves, it cuts the longest of them. It never cuts a template's own text.
 //
-// A conversation that fits takes one call to the tokenizer, and most others three to five.
+// A conversation that fits takes one call to the tokenizer, and most others two or three.
 func (b *Builder) Build(ctx context.Context, c Conversation) (Built, error) {
 	if err := c.Check(); err != nil {
 		return Built{}, err
@@ -64,15 +69,15 @@ func (b *Builder) Build(ctx context.Context, c Conversation) (Built, error) {
 	f, budget := b.Submission.Formatter, b.Submission.GenerationParams.MaxInputTokens
 	c = b.defuse(c)
 	encode := func(c *Conversation) (engine.Tokens, error) {
-		if f == nil {
+		if b.format == nil {
 			return b.model.EncodeChat(ctx, b.shape.Messages(c))
 		}
-		return b.model.Encode(ctx, Format(f, c))
+		return b.model.Encode(ctx, b.format(c))
 	}
 
-	built, fits, err := fit(historyCuts(c, f), budget, encode)
+	built, fits, err := fit(historyCuts(c, f), budget, &b.usual, encode)
 	if err == nil && !fits {
-		built, fits, err = fit(coreCuts(c), budget, encode)
+		built, fits, err = fit(coreCuts(c), budget, &b.usual, encode)
 		built.Truncated = true
 	}
 	switch {
@@ -80,46 +85,9 @@ func (b *Builder) Build(ctx context.Context, c Conversation) (Built, error) {
 		return Built{}, err
 	case !fits:
 		return Built{}, fault.Input("the templates and names alone take %d tokens, over the max_input_tokens of %d; raise it or shorten them",
-			len(built.Tokens), budget)
-	case len(built.Tokens) == 0:
+			built.Tokens.Len(), budget)
+	case built.Tokens.Len() == 0:
 		return Built{}, fault.Input("the formatter makes an empty prompt of this conversation; give it a response_template")
 	}
 	return built, nil
-}
-
-// Format returns the whole of c as f writes it. The text of c is never read as a template.
-func Format(f *submission.Formatter, c *Conversation) string {
-	var b strings.Builder
-	bot, user := c.Names()
-	write := func(parts []submission.Part, text string) {
-		for _, p := range parts {
-			switch p.Placeholder {
-			case "":
-				b.WriteString(p.Text)
-			case submission.BotName:
-				b.WriteString(bot)
-			case submission.UserName:
-				b.WriteString(user)
-			default: // each template has one placeholder that is not a name
-				b.WriteString(text)
-			}
-		}
-	}
-	size := len(c.Memory) + len(c.Prompt) + len(f.MemoryTemplate) + len(f.PromptTemplate) + len(f.ResponseTemplate)
-	for _, t := range c.ChatHistory {
-		size += len(t.Message) + max(len(f.BotTemplate), len(f.UserTemplate))
-	}
-	b.Grow(size)
-	write(f.MemoryTemplate.Parts(), c.Memory)
-	write(f.PromptTemplate.Parts(), c.Prompt)
-	botParts, userParts := f.BotTemplate.Parts(), f.UserTemplate.Parts()
-	for _, t := range c.ChatHistory {
-		if c.FromBot(t) {
-			write(botParts, t.Message)
-		} else {
-			write(userParts, t.Message)
-		}
-	}
-	write(f.ResponseTemplate.Parts(), "")
-	return b.String()
 }

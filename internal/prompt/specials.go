@@ -21,8 +21,8 @@ const zeroWidthSpace = "\u200b"
 
 func (b *Builder) learnSpecials(ctx context.Context) error {
 	text := commonMarkers + strings.Join(b.Submission.GenerationParams.StoppingWords, " ")
-	if f := b.Submission.Formatter; f != nil {
-		text += " " + Format(f, &irregular)
+	if b.format != nil {
+		text += " " + b.format(&irregular)
 	}
 	candidates := markerLike.FindAllString(text, -1)
 	slices.Sort(candidates)
@@ -32,8 +32,8 @@ func (b *Builder) learnSpecials(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if len(tokens) == 1 {
-			b.Specials[marker] = tokens[0]
+		if tokens.Len() == 1 {
+			b.Specials[marker] = tokens.IDs()[0]
 		}
 	}
 
@@ -50,7 +50,7 @@ func (b *Builder) learnSpecials(ctx context.Context) error {
 // cannot end its own turn or open another's.
 func (b *Builder) defuse(c Conversation) Conversation {
 	split := func(s string) string {
-		if !strings.ContainsAny(s, "<[") {
+		if strings.IndexByte(s, '<') < 0 && strings.IndexByte(s, '[') < 0 {
 			return s
 		}
 		return b.markers.Replace(s)

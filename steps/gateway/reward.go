@@ -21,7 +21,7 @@ import (
 type rewardModel struct {
 	settings.RewardModel
 	client     *engine.Client
-	transcript submission.Formatter
+	transcript func(*prompt.Conversation) string
 	breaker    breaker
 }
 
@@ -30,9 +30,9 @@ func newRewardModel(config settings.RewardModel, key string) *rewardModel {
 	if config.URL == "" {
 		return nil
 	}
-	r := &rewardModel{RewardModel: config, client: engine.New(config.URL, key)}
-	r.transcript.SetDefaults()
-	return r
+	var plain submission.Formatter
+	plain.SetDefaults()
+	return &rewardModel{RewardModel: config, client: engine.New(config.URL, key), transcript: prompt.Compile(&plain)}
 }
 
 // score returns the reward of each reply to c, or false if the classifier gave none.
@@ -60,7 +60,7 @@ func (r *rewardModel) score(ctx context.Context, c prompt.Conversation, replies 
 func (r *rewardModel) classify(ctx context.Context, c prompt.Conversation, replies []string) ([]engine.Class, error) {
 	req := engine.ClassifyRequest{Model: r.Model, MaxTokens: r.MaxTokens}
 	if r.Input == settings.RewardTranscript {
-		req.Prefix, req.Input = prompt.Format(&r.transcript, &c)+" ", replies
+		req.Prefix, req.Input = r.transcript(&c)+" ", replies
 		return r.client.Classes(ctx, req)
 	}
 
