@@ -7,8 +7,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"os"
-	"runtime"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -23,7 +21,6 @@ const (
 	writeGrace     = 5 * time.Second
 	connectTimeout = 30 * time.Second
 	connectRetry   = 500 * time.Millisecond
-	ballastBytes   = 32 << 20
 )
 
 // run serves until ctx ends, and then until the open requests are answered.
@@ -32,15 +29,7 @@ func (o *options) run(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%w; choose another --%s", err, httpPort.Name)
 	}
-	// Untouched, so it takes no memory itself. It spaces out garbage collections,
-	// which on an almost empty heap would delay one request in ten.
-	defer runtime.KeepAlive(make([]byte, ballastBytes))
-
-	// One thread serves about a thousand requests a second, far more than an engine
-	// does. Handing each upstream call between threads would add a third to its cost.
-	if os.Getenv("GOMAXPROCS") == "" {
-		runtime.GOMAXPROCS(1)
-	}
+	tuneRuntime()
 	s := newServer(o)
 	timeout := o.limits.RequestTimeout.Std()
 	front := &http.Server{
