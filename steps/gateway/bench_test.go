@@ -32,10 +32,22 @@ func benchEngine(t *testing.T) *enginetest.Server {
 	return enginetest.New(t, enginetest.Config{Reply: func(_ string, i int) string { return fmt.Sprint(i, strings.Repeat(benchSentence, 5)) }})
 }
 
-func benchChat(t *testing.T, turns int) []byte {
-	messages := []engine.Message{{Role: engine.System, Content: strings.Repeat(benchSentence, 10)}}
+func benchChat(t *testing.T, turns int) []byte { return chatOf(t, benchSentence, turns) }
+
+// unlikeChats differ in their bytes to a token, so that the gateway's first guess at a cut is mostly wrong.
+func unlikeChats(t *testing.T) (chats [][]byte) {
+	for i, sentence := range []string{
+		benchSentence, ` "Is it, or isn't it?" I ask. *He nods, and we go on.*`, " Somewhere beyond those breakers another lighthouse answers.",
+	} {
+		chats = append(chats, chatOf(t, sentence, 70+i))
+	}
+	return chats
+}
+
+func chatOf(t *testing.T, sentence string, turns int) []byte {
+	messages := []engine.Message{{Role: engine.System, Content: strings.Repeat(sentence, 10)}}
 	for i := range turns {
-		messages = append(messages, engine.Message{Role: []string{engine.Assistant, engine.User}[i%2], Content: strings.Repeat(benchSentence, 1+i%5)})
+		messages = append(messages, engine.Message{Role: []string{engine.Assistant, engine.User}[i%2], Content: strings.Repeat(sentence, 1+i%5)})
 	}
 	body, err := json.Marshal(engine.ChatRequest{Messages: messages})
 	if err != nil {
@@ -44,15 +56,27 @@ func benchChat(t *testing.T, turns int) []byte {
 	return body
 }
 
-// replaying answers a request that it has seen from memory, so that the fake's own work is not timed.
-func replaying(t *testing.T, next http.Handler) string {
-	var seen sync.Map
+type call struct {
+	path string
+	body []byte
+}
+
+// replaying answers a request that it has seen from memory, so that the fake's
+// own work is not timed. recorded returns the calls that arrive during an action.
+func replaying(t *testing.T, next http.Handler) (url string, recorded func(during func()) []call) {
+	var (
+		seen sync.Map
+		log  atomic.Pointer[chan call]
+	)
 	seed, buffers := maphash.MakeSeed(), sync.Pool{New: func() any { return new(bytes.Buffer) }}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body := buffers.Get().(*bytes.Buffer)
 		defer buffers.Put(body)
 		body.Reset()
 		_, _ = body.ReadFrom(r.Body) // a short body fails in the fake
+		if calls := log.Load(); calls != nil {
+			*calls <- call{r.URL.Path, bytes.Clone(body.Bytes())}
+		}
 		key := maphash.Bytes(seed, body.Bytes()) + maphash.String(seed, r.URL.Path)
 		reply, ok := seen.Load(key)
 		if !ok {
@@ -66,7 +90,16 @@ func replaying(t *testing.T, next http.Handler) string {
 		_, _ = w.Write(reply.([]byte))
 	}))
 	t.Cleanup(server.Close)
-	return server.URL
+	return server.URL, func(during func()) (all []call) {
+		calls := make(chan call, 100)
+		log.Store(&calls)
+		during()
+		log.Store(nil)
+		for len(calls) > 0 {
+			all = append(all, <-calls)
+		}
+		return all
+	}
 }
 
 // TestBenchAddedLatency times a request through the gateway, and then the very
@@ -94,27 +127,36 @@ func TestBenchAddedLatency(t *testing.T) {
 	fmt.Printf("%-22s %6s %5s %12s %12s %12s %12s %10s %10s\n", "best of 8, by reward", "tokens", "calls", "direct p50", "gateway p50", "direct p99", "gateway p99", "added p99", "CPU each")
 	for _, test := range []struct {
 		name  string
-		turns int
-	}{{"a chat that fits", 32}, {"a chat that is cut", 60}} {
+		chats [][]byte
+		cut   bool
+	}{
+		{"a chat that fits", [][]byte{benchChat(t, 32)}, false},
+		{"a chat that is cut", [][]byte{benchChat(t, 60)}, true},
+		{"unlike chats, all cut", unlikeChats(t), true},
+	} {
 		fake := benchEngine(t)
-		upstream := replaying(t, fake.Config.Handler)
-		g, chat := start(t, upstream, benchSubmission, "--reward-url", upstream), benchChat(t, test.turns)
-		before := len(fake.Requests(""))
-		first := g.ok(t, chatPath, string(chat))
-		calls := fake.Requests("")[before:]
-		if first.Ranking.By != engine.ByReward || first.Truncated != (len(calls) > 3) {
-			t.Fatalf("the request is not the one meant: %d calls, %s", len(calls), first.body)
+		upstream, recorded := replaying(t, fake.Config.Handler)
+		g := start(t, upstream, benchSubmission, "--reward-url", upstream)
+		// The gateway's calls depend on the chats before, so they are noted once they repeat.
+		calls, tokens := make([][]call, len(test.chats)), 0
+		for i := range 20 * len(test.chats) {
+			var r response
+			i %= len(test.chats)
+			calls[i] = recorded(func() { r = g.ok(t, chatPath, string(test.chats[i])) })
+			if tokens = r.Usage.PromptTokens; r.Ranking.By != engine.ByReward || r.Truncated != test.cut {
+				t.Fatalf("the request is not the one meant: %s", r.body)
+			}
 		}
 
 		cpu := g.metric(t, "process_cpu_seconds_total")
 		var direct, through []time.Duration
 		for begun := time.Now(); len(through) < samples && time.Since(begun) < patience; {
-			t0 := time.Now()
-			for _, call := range calls {
-				post(upstream+call.Path, call.Body)
+			i, t0 := len(through)%len(test.chats), time.Now()
+			for _, call := range calls[i] {
+				post(upstream+call.path, call.body)
 			}
 			t1 := time.Now()
-			post(g.url+chatPath, chat)
+			post(g.url+chatPath, test.chats[i])
 			direct, through = append(direct, t1.Sub(t0)), append(through, time.Since(t1))
 		}
 		slices.Sort(direct)
@@ -123,7 +165,7 @@ func TestBenchAddedLatency(t *testing.T) {
 			return sorted[len(sorted)*p/100].Round(time.Microsecond)
 		}
 		added := at(through, 99) - at(direct, 99)
-		fmt.Printf("%-22s %6d %5d %12v %12v %12v %12v %10v %8.0fµs\n", test.name, first.Usage.PromptTokens, len(calls),
+		fmt.Printf("%-22s %6d %5.1f %12v %12v %12v %12v %10v %8.0fµs\n", test.name, tokens, float64(len(slices.Concat(calls...)))/float64(len(calls)),
 			at(direct, 50), at(through, 50), at(direct, 99), at(through, 99), added, 1e6*(g.metric(t, "process_cpu_seconds_total")-cpu)/float64(len(through)))
 		if added >= target {
 			t.Errorf("%s: the gateway adds %v at p99; want under %v", test.name, added, target)
@@ -135,7 +177,8 @@ func TestBenchAddedLatency(t *testing.T) {
 func TestBenchOpenRequests(t *testing.T) {
 	const requests = 500
 	fake := benchEngine(t)
-	g, chat := start(t, fake.Addr(), benchSubmission, "--reward-url", replaying(t, fake.Config.Handler)), string(benchChat(t, 32))
+	reward, _ := replaying(t, fake.Config.Handler)
+	g, chat := start(t, fake.Addr(), benchSubmission, "--reward-url", reward), string(benchChat(t, 32))
 	release := hold(fake, completionsPath)
 	var (
 		open   sync.WaitGroup
