@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"net"
+	"net/http"
 	"net/http/httptrace"
 	"sync"
 	"sync/atomic"
@@ -21,33 +22,34 @@ func emptyBuffer() *bytes.Buffer {
 	return buf
 }
 
-// payload is the body of a request.
-type payload struct {
-	data *bytes.Buffer
-	sent atomic.Bool
-}
-
-func newPayload(body any) (*payload, error) {
-	p := &payload{data: emptyBuffer()}
-	data, err := appendJSON(p.data.AvailableBuffer(), body)
-	*p.data = *bytes.NewBuffer(data)
-	return p, err
-}
-
-// watch returns the context for the request that sends p.
-func (p *payload) watch(ctx context.Context) context.Context {
-	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		GetConn:      func(string) { p.sent.Store(false) },
-		WroteRequest: func(w httptrace.WroteRequestInfo) { p.sent.Store(w.Err == nil) },
-	})
-}
-
-// release gives up p once its request has a reply. The buffer is not reused if
-// that came early, as net/http is then still reading it.
-func (p *payload) release() {
-	if p.sent.Load() {
-		buffers.Put(p.data)
+// newRequest posts body as JSON, or gets url if body is nil. Its buffer is free
+// again once it is sent, however long the reply takes.
+func newRequest(ctx context.Context, url string, body any) (*http.Request, error) {
+	if body == nil {
+		return http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	}
+	data, err := appendJSON(emptyBuffer().AvailableBuffer(), body)
+	if err != nil {
+		return nil, err
+	}
+	var settled atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteRequest: func(w httptrace.WroteRequestInfo) {
+		if w.Err == nil && !settled.Swap(true) {
+			buffers.Put(bytes.NewBuffer(data))
+		}
+	}})
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(data))
+	if err != nil {
+		return nil, err
+	}
+	req.Header.Set("Content-Type", "application/json")
+	// A redirect or a retry may find the buffer gone, or still being sent.
+	req.GetBody = func() (io.ReadCloser, error) {
+		settled.Store(true)
+		again, err := appendJSON(nil, body)
+		return io.NopCloser(bytes.NewReader(again)), err
+	}
+	return req, nil
 }
 
 // conn is given a body that exceeds net/http's own buffer, and spares it a new one.

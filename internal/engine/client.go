@@ -3,7 +3,6 @@
 package engine
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -72,21 +71,9 @@ func (c *Client) Health(ctx context.Context) error {
 
 // send posts body as JSON, or gets path if body is nil. Any status but 200 is an *Error.
 func (c *Client) send(ctx context.Context, path string, body any) (*http.Response, error) {
-	method, content := http.MethodGet, io.Reader(nil)
-	if body != nil {
-		p, err := newPayload(body)
-		if err != nil {
-			return nil, err
-		}
-		defer p.release()
-		ctx, method, content = p.watch(ctx), http.MethodPost, bytes.NewReader(p.data.Bytes())
-	}
-	req, err := http.NewRequestWithContext(ctx, method, c.base+path, content)
+	req, err := newRequest(ctx, c.base+path, body)
 	if err != nil {
 		return nil, err
-	}
-	if body != nil {
-		req.Header.Set("Content-Type", "application/json")
 	}
 	if c.key != "" {
 		req.Header.Set("Authorization", "Bearer "+c.key)
@@ -129,7 +116,7 @@ func (c *Client) read(path string, body io.Reader, out failer) error {
 // decode reads one JSON reply or event, which may be an error despite its status.
 func (c *Client) decode(path string, data []byte, out failer) error {
 	s, canSkim := out.(interface{ skim([]byte) bool })
-	if skimmed := canSkim && s.skim(data); !skimmed && Unmarshal(data, out) != nil {
+	if skimmed := canSkim && s.skim(data); !skimmed && unmarshal(data, out) != nil {
 		return malformed(path, "a body that is not the expected JSON: %q", c.excerpt(string(data)))
 	}
 	if out.failed() {

@@ -42,12 +42,12 @@ func appendText(b []byte, s string) []byte {
 // safeDepth is the nesting that encoding/json allows.
 const safeDepth = 10_000
 
-// Unmarshal is encoding/json's, faster. It leaves errors to that package, which
-// names their field, and also data that could be nested deeply enough to overflow
-// the faster one's stack. A field of type any costs the square of its nesting.
-func Unmarshal(data []byte, into any) error {
-	if bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) <= safeDepth && json.Unmarshal(data, into) == nil {
-		return nil
+// unmarshal leaves data that could be nested very deeply to encoding/json,
+// which refuses it where the faster package would overflow its stack.
+// It is for an engine's replies: it lets some oversized numbers wrap around.
+func unmarshal(data []byte, into any) error {
+	if bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) > safeDepth {
+		return stdjson.Unmarshal(data, into)
 	}
-	return stdjson.Unmarshal(data, into)
+	return json.Unmarshal(data, into)
 }

@@ -77,21 +77,25 @@ func (t *tokenized) skim(data []byte) bool {
 	}
 	// The decoder checks the rest, and shows whether this was the reply's own list.
 	rest := bytes.Join([][]byte{before, after}, []byte(key+standIn+"]"))
-	if bytes.Count(rest, []byte(standIn)) != 1 || Unmarshal(rest, t) != nil || t.Tokens.ids != standIn {
+	if bytes.Count(rest, []byte(standIn)) != 1 || unmarshal(rest, t) != nil || t.Tokens.ids != standIn {
 		return false
 	}
 	t.Tokens.ids = string(list)
 	return true
 }
 
-// onlyIDs reports whether list is only digits and commas. Their order is for the
-// engine to judge, which gets them back.
+// onlyIDs reports whether list is digits with single commas between them.
 func onlyIDs(list []byte) bool {
-	const allowed uint64 = 1<<',' | 0b11111_11111<<'0'
+	const (
+		allowed  uint64 = 1<<',' | 0b11111_11111<<'0'
+		digitBit        = '0' &^ ',' // which a comma lacks
+	)
+	last := byte(',')
 	for _, c := range list {
-		if allowed>>c&1 == 0 {
+		if allowed>>c&1 == 0 || (c|last)&digitBit == 0 {
 			return false
 		}
+		last = c
 	}
-	return true
+	return last != ','
 }

@@ -9,7 +9,10 @@ import (
 func TestATokenizersReplyReadsAsJSONDoes(t *testing.T) {
 	for reply, skimmed := range map[string]bool{
 		`{"count":3,"max_model_len":8192,"tokens":[0,17,151645],"token_strs":null}`: true,
-		`{"tokens":[]}`:                         true,
+		`{"tokens":[]}`:                         false,
+		`{"tokens":[,]}`:                        false,
+		`{"tokens":[1,]}`:                       false,
+		`{"tokens":[1,,2]}`:                     false,
 		`{"tokens":[5],"error":"too long"}`:     true,
 		`{"tokens": [1, 2]}`:                    false,
 		`{"tokens":[1,-2]}`:                     false,

@@ -69,7 +69,7 @@ func fit(cuts cuts, budget int, usual *usual, encode func(*Conversation) (engine
 		overSeen := over.level <= cuts.top
 		if under.level+1 == over.level || (cuts.fine && overSeen && under.level >= 0 && budget-under.tokens <= slack) {
 			if !cuts.fine && overSeen && under.tokens > budget/2 {
-				usual.note(int64(under.size) * int64(budget) / int64(under.tokens))
+				usual.note(int64(budget) * int64(min(under.size, firstBytesPerToken*under.tokens)) / int64(under.tokens))
 			}
 			return best, true, nil
 		}

@@ -34,10 +34,11 @@ func benchEngine(t *testing.T) *enginetest.Server {
 
 func benchChat(t *testing.T, turns int) []byte { return chatOf(t, benchSentence, turns) }
 
-// unlikeChats differ in their bytes to a token, so that the gateway's first guess at a cut is mostly wrong.
+// unlikeChats differ in their bytes to a token, so that the gateway's first guess at
+// a cut is wrong. One has the line breaks and wide characters that slow JSON down.
 func unlikeChats(t *testing.T) (chats [][]byte) {
 	for i, sentence := range []string{
-		benchSentence, ` "Is it, or isn't it?" I ask. *He nods, and we go on.*`, " Somewhere beyond those breakers another lighthouse answers.",
+		benchSentence, " “Is it, or isn’t it?” I ask.\n*He nods, and we go on.* 🙂", " Somewhere beyond those breakers another lighthouse answers.",
 	} {
 		chats = append(chats, chatOf(t, sentence, 70+i))
 	}

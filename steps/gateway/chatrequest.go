@@ -20,7 +20,7 @@ type chatRequest struct {
 	Messages []struct {
 		Role    string `json:"role"`
 		Name    string `json:"name"`
-		Content value  `json:"content"`
+		Content any    `json:"content"`
 	} `json:"messages"`
 	Stream        bool `json:"stream"`
 	StreamOptions struct {
@@ -28,7 +28,7 @@ type chatRequest struct {
 	} `json:"stream_options"`
 	MaxTokens           *float64 `json:"max_tokens"`
 	MaxCompletionTokens *float64 `json:"max_completion_tokens"`
-	Stop                value    `json:"stop"`
+	Stop                any      `json:"stop"`
 	Seed                *int64   `json:"seed"`
 	CacheSalt           string   `json:"cache_salt"`
 
@@ -37,20 +37,20 @@ type chatRequest struct {
 	ReturnCandidates bool   `json:"return_candidates"`
 
 	// The submission decides these, because it is what battles rate.
-	Temperature      value `json:"temperature"`
-	TopP             value `json:"top_p"`
-	TopK             value `json:"top_k"`
-	MinP             value `json:"min_p"`
-	PresencePenalty  value `json:"presence_penalty"`
-	FrequencyPenalty value `json:"frequency_penalty"`
-	BestOf           value `json:"best_of"`
-	LogitBias        value `json:"logit_bias"`
+	Temperature      any `json:"temperature"`
+	TopP             any `json:"top_p"`
+	TopK             any `json:"top_k"`
+	MinP             any `json:"min_p"`
+	PresencePenalty  any `json:"presence_penalty"`
+	FrequencyPenalty any `json:"frequency_penalty"`
+	BestOf           any `json:"best_of"`
+	LogitBias        any `json:"logit_bias"`
 
 	// These ask for a reply of another form, which a caller would miss.
 	N              *float64 `json:"n"`
 	Logprobs       bool     `json:"logprobs"`
-	Tools          []value  `json:"tools"`
-	Functions      []value  `json:"functions"`
+	Tools          []any    `json:"tools"`
+	Functions      []any    `json:"functions"`
 	ResponseFormat struct {
 		Type string `json:"type"`
 	} `json:"response_format"`
@@ -59,11 +59,11 @@ type chatRequest struct {
 // ignored names the sampling fields that the caller set.
 func (r *chatRequest) ignored() []string {
 	var names []string
-	for name, v := range map[string]value{
+	for name, value := range map[string]any{
 		"temperature": r.Temperature, "top_p": r.TopP, "top_k": r.TopK, "min_p": r.MinP, "best_of": r.BestOf,
 		"presence_penalty": r.PresencePenalty, "frequency_penalty": r.FrequencyPenalty, "logit_bias": r.LogitBias,
 	} {
-		if v.any != nil {
+		if value != nil {
 			names = append(names, name)
 		}
 	}
@@ -86,7 +86,7 @@ func (r *chatRequest) job() (job, error) {
 	}
 	messages := make([]engine.Message, len(r.Messages))
 	for i, m := range r.Messages {
-		text, ok := textOf(m.Content.any)
+		text, ok := textOf(m.Content)
 		if !ok {
 			faults.Add(fmt.Sprintf("messages[%d].content", i), `want text, or a list of parts of type "text"`)
 			break
@@ -116,9 +116,9 @@ func (r *chatRequest) checkForm(faults *fault.List) {
 }
 
 func (r *chatRequest) stops(faults *fault.List) []string {
-	list, isList := r.Stop.any.([]any)
-	if !isList && r.Stop.any != nil {
-		list = []any{r.Stop.any}
+	list, isList := r.Stop.([]any)
+	if !isList && r.Stop != nil {
+		list = []any{r.Stop}
 	}
 	var words []string
 	for _, item := range list {

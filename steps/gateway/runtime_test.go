@@ -2,24 +2,38 @@ package main
 
 import (
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/slipway/slipway/internal/engine/enginetest"
 )
 
-func TestCollectionsAreRareAndKeepToTheMemoryLimit(t *testing.T) {
+func TestTheHeapsHeadroomFollowsItsLimitAndItsSize(t *testing.T) {
 	t.Parallel()
-	const mib = 1 << 20
-	padded := `{"user": "` + strings.Repeat("x", mib/2) + `", ` + hello[1:]
-	for limit, goal := range map[string]struct{ least, most float64 }{"230MiB": {40, 160}, "28MiB": {3, 28}} {
-		g := launch(t, []string{"GOMEMLIMIT=" + limit}, arguments(t, enginetest.New(t, enginetest.Config{}).Addr(), "")).waitReady(t)
-		const collections, allocated = "go_gc_duration_seconds_count", "go_memstats_alloc_bytes_total"
-		first, before := g.metric(t, collections), g.metric(t, allocated)
-		for g.metric(t, allocated)-before < 300*mib {
-			g.ok(t, chatPath, padded)
-		}
-		if between := 300 / (g.metric(t, collections) - first); between < goal.least || between > goal.most {
-			t.Errorf("with a limit of %s, it collects every %.1f MiB; want %v to %v", limit, between, goal.least, goal.most)
+	const percent, large = "go_gc_gogc_percent", 24
+	fake := enginetest.New(t, enginetest.Config{})
+	var g *gateway
+	for _, c := range []struct {
+		limit       string
+		least, most float64
+	}{{"28MiB", 100, 250}, {"230MiB", 1000, 2000}} {
+		g = launch(t, []string{"GOMEMLIMIT=" + c.limit}, arguments(t, fake.Addr(), "")).waitReady(t)
+		if got := g.metric(t, percent); got < c.least || got > c.most {
+			t.Errorf("with a limit of %s, the heap may grow by %v%%; want %v to %v", c.limit, got, c.least, c.most)
 		}
 	}
+
+	// A sampling field is kept until the reply, which lists it as ignored.
+	padded := `{"top_p": "` + strings.Repeat("x", 1000<<10) + `", ` + hello[1:]
+	var open sync.WaitGroup
+	defer open.Wait()
+	defer hold(fake, completionsPath)()
+	for range large {
+		open.Go(func() { g.do(t, chatPath, padded) })
+	}
+	eventually(t, "all are open", func() bool { return len(fake.Requests(completionsPath)) == large })
+	eventually(t, "a large heap may grow by less than a small one", func() bool {
+		g.do(t, predictPath, padded) // refused as empty, which leaves garbage
+		return g.metric(t, percent) < 500
+	})
 }

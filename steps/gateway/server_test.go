@@ -35,6 +35,7 @@ func TestBadRequests(t *testing.T) {
 		{chatPath, with(`"n": 2`), 400, "n: got 2; want 1"},
 		{chatPath, with(`"max_tokens": 0`), 400, "max_tokens: got 0"},
 		{chatPath, with(`"stop": ["a", "b", "c", "d", "e"]`), 400, "stop: want up to 4"},
+		{chatPath, with(`"seed": 21000000000000000000`), 400, "seed: got number 21"},
 		{chatPath, with(`"stop": 3`), 400, "stop: want up to 4"},
 		{chatPath, with(`"tools": [{}]`), 400, "tools: are not served"},
 		{chatPath, with(`"logprobs": true`), 400, "logprobs: are not served"},
