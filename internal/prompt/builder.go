@@ -61,7 +61,7 @@ type Built struct {
 // history first. Only if memory, prompt and the newest message do not fit by
 // themselves, it cuts the longest of them. It never cuts a template's own text.
 //
-// A conversation that fits takes one call to the tokenizer, and most others two or three.
+// Most conversations that fit take one call to the tokenizer, and most others two or three.
 func (b *Builder) Build(ctx context.Context, c Conversation) (Built, error) {
 	if err := c.Check(); err != nil {
 		return Built{}, err
