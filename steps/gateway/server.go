@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"crypto/subtle"
@@ -10,7 +9,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"reflect"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -19,7 +17,6 @@ import (
 	"github.com/slipway/slipway/internal/contract"
 	"github.com/slipway/slipway/internal/engine"
 	"github.com/slipway/slipway/internal/fault"
-	"github.com/slipway/slipway/internal/textfile"
 )
 
 // Open requests may hold the bytes of this many of the largest size, or of
@@ -158,38 +155,6 @@ func (s *server) isReady(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	return s.engine.Health(ctx) == nil && s.awaitEngine(ctx)
-}
-
-// decode reads a JSON body, and says in the caller's terms what is wrong with it.
-func decode(body []byte, into any) error {
-	body, err := textfile.Decode(body)
-	if err == nil {
-		err = json.Unmarshal(body, into)
-	}
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		field := cmp.Or(strings.TrimPrefix(wrong.Field, "Conversation."), "the body")
-		return fault.Input("%s: got %.40s; want %s", field, wrong.Value, jsonKind(wrong.Type))
-	} else if err != nil {
-		return fault.Input("the body is not JSON: %w", err)
-	}
-	return nil
-}
-
-func jsonKind(t reflect.Type) string {
-	switch t.Kind() {
-	case reflect.Struct, reflect.Map:
-		return "an object"
-	case reflect.Slice:
-		return "a list"
-	case reflect.String:
-		return "text"
-	case reflect.Bool:
-		return "true or false"
-	case reflect.Float64:
-		return "a number"
-	default:
-		return "a whole number"
-	}
 }
 
 func writeJSON(w http.ResponseWriter, v any) {
