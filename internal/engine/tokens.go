@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/json"
 	"strconv"
 	"strings"
@@ -85,17 +86,25 @@ func (t *tokenized) skim(data []byte) bool {
 }
 
 // onlyIDs reports whether list is digits with single commas between them.
+// It looks at eight bytes at a time.
 func onlyIDs(list []byte) bool {
-	const (
-		allowed  uint64 = 1<<',' | 0b11111_11111<<'0'
-		digitBit        = '0' &^ ',' // which a comma lacks
-	)
-	last := byte(',')
-	for _, c := range list {
-		if allowed>>c&1 == 0 || (c|last)&digitBit == 0 {
+	const each, tops = 0x0101010101010101, 0x8080808080808080
+	if len(list) == 0 || list[len(list)-1] == ',' {
+		return false
+	}
+	// within sets the top bit of each ASCII byte that lies from lo to hi.
+	within := func(word, lo, hi uint64) uint64 { return (word + (0x80-lo)*each) &^ (word + (0x7f-hi)*each) & tops }
+	afterComma := uint64(0x80) // so that the list cannot start with one
+	for ; len(list) > 0; list = list[8:] {
+		if len(list) < 8 {
+			list = append(list[:len(list):len(list)], "0000000"...)[:8]
+		}
+		word := binary.LittleEndian.Uint64(list)
+		commas := within(word, ',', ',')
+		if word&tops != 0 || commas|within(word, '0', '9') != tops || commas&(commas<<8|afterComma) != 0 {
 			return false
 		}
-		last = c
+		afterComma = commas >> 56
 	}
-	return last != ','
+	return true
 }

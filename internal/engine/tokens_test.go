@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"bytes"
 	"encoding/json"
+	"regexp"
 	"slices"
 	"testing"
 )
@@ -39,6 +41,21 @@ func TestATokenizersReplyReadsAsJSONDoes(t *testing.T) {
 		}
 		if new(tokenized).skim([]byte(reply)) != skimmed {
 			t.Errorf("%s: skim should report %v", reply, skimmed)
+		}
+	}
+}
+
+func TestAnyByteAnywhereInAListOfIDs(t *testing.T) {
+	const whole = "1,23,456,7890,1,23456,7"
+	ids := regexp.MustCompile(`^\d+(,\d+)*$`)
+	for size := range len(whole) + 1 {
+		for i := range size * 256 {
+			reply := []byte(whole + "]")
+			reply[i/256] = byte(i)
+			before := bytes.Clone(reply)
+			if list := reply[:size]; onlyIDs(list) != ids.Match(list) || !bytes.Equal(reply, before) {
+				t.Fatalf("%q: got %v, and left %q", before[:size], onlyIDs(list), reply)
+			}
 		}
 	}
 }
