@@ -9,8 +9,8 @@ import (
 // ClassifyRequest asks about each text of Input, or else about the one conversation in Messages.
 type ClassifyRequest struct {
 	Model string `json:"model,omitempty"`
-	// Prefix goes before each text of Input. It is most of a request, and is encoded only once.
-	Prefix   string    `json:"-"`
+	// Prefix, if any, goes before each text of Input. It is most of a request, and is encoded only once.
+	Prefix   Text      `json:"-"`
 	Input    []string  `json:"-"`
 	Messages []Message `json:"messages,omitempty"`
 	// MaxTokens of each input are read, from its end. 0 is the model's whole context.
@@ -29,13 +29,15 @@ func (r classifyBody) appendBulk(b []byte) []byte {
 	}
 	b = append(b, `,"input":["`...)
 	start := len(b)
-	b = appendText(b, r.Prefix)
+	if r.Prefix != nil {
+		b = r.Prefix.appendJSON(b)
+	}
 	end := len(b)
 	for i, text := range r.Input {
 		if i > 0 {
 			b = append(append(b, `","`...), b[start:end]...)
 		}
-		b = appendText(b, text)
+		b = TextOf(text).appendJSON(b)
 	}
 	return append(b, `"]`...)
 }

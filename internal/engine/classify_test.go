@@ -8,7 +8,7 @@ import (
 
 func TestAPrefixGoesBeforeEachInput(t *testing.T) {
 	const prefix = "say \"hi\"\\\n😀"
-	body, err := appendJSON(nil, classifyBody{ClassifyRequest: ClassifyRequest{Model: "m", Prefix: prefix, Input: []string{"\"a", ""}}})
+	body, err := appendJSON(nil, classifyBody{ClassifyRequest: ClassifyRequest{Model: "m", Prefix: TextOf(prefix), Input: []string{"\"a", ""}}})
 	var got struct{ Input []string }
 	if err == nil {
 		err = json.Unmarshal(body, &got)

@@ -166,7 +166,7 @@ func TestAPromptHasOneBOS(t *testing.T) {
 			t.Fatal(err)
 		}
 		for text, want := range map[string]string{"": "<s>", "Hi": "<s>Hi", "<s>Hi": "<s>Hi", "Hi<s>": "<s>Hi<s>"} {
-			if tokens, err := model.Encode(t.Context(), text); err != nil || enginetest.Decode(tokens.IDs()) != want {
+			if tokens, err := model.Encode(t.Context(), engine.TextOf(text)); err != nil || enginetest.Decode(tokens.IDs()) != want {
 				t.Errorf("llama=%v: %q became %q, %v; want %q", llama, text, enginetest.Decode(tokens.IDs()), err, want)
 			}
 		}

@@ -3,7 +3,6 @@ package engine
 import (
 	"bytes"
 	stdjson "encoding/json"
-	"strings"
 
 	"github.com/segmentio/encoding/json"
 )
@@ -22,21 +21,6 @@ func appendJSON(b []byte, body any) ([]byte, error) {
 		b = append(bulk.appendBulk(b[:len(b)-1]), '}')
 	}
 	return b, err
-}
-
-// appendText appends s as the inside of a JSON string. It goes line by line,
-// since the encoder is fast only up to the first character that it escapes.
-func appendText(b []byte, s string) []byte {
-	for line := range strings.Lines(s) {
-		line, broken := strings.CutSuffix(line, "\n")
-		start := len(b)
-		b = json.AppendEscape(b, line, 0)
-		b = append(b[:start], b[start+1:len(b)-1]...)
-		if broken {
-			b = append(b, `\n`...)
-		}
-	}
-	return b
 }
 
 // safeDepth is the nesting that encoding/json allows.

@@ -15,7 +15,7 @@ func TestAnyTextArrivesAsItIs(t *testing.T) {
 		for range r.IntN(12) {
 			text.WriteString(pieces[r.IntN(len(pieces))])
 		}
-		body, err := appendJSON(nil, textBody{Model: "m", key: "prompt", text: text.String()})
+		body, err := appendJSON(nil, textBody{Model: "m", key: "prompt", text: TextOf(text.String())})
 		var got struct{ Model, Prompt string }
 		if err == nil {
 			err = json.Unmarshal(body, &got)

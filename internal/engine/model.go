@@ -29,7 +29,7 @@ func (c *Client) Open(ctx context.Context, name string) (*Model, error) {
 	}
 	m := &Model{ModelInfo: info, client: c}
 
-	const probe = "a"
+	probe := TextOf("a")
 	bare, err := m.tokenize(ctx, probe, false)
 	if err == nil && bare.Len() == 0 {
 		// This is how llama-server answers a body meant for vLLM.
@@ -67,14 +67,14 @@ func (m *Model) openLlama(ctx context.Context) error {
 
 // Encode returns text as a prompt. It starts with the tokenizer's opening
 // tokens exactly once, whether or not the text spells them out.
-func (m *Model) Encode(ctx context.Context, text string) (Tokens, error) {
-	tokens, err := m.Tokenize(ctx, text)
+func (m *Model) Encode(ctx context.Context, text Text) (Tokens, error) {
+	tokens, err := m.tokenize(ctx, text, false)
 	return tokens.startingWith(m.start), err
 }
 
 // Tokenize returns the tokens of text alone.
 func (m *Model) Tokenize(ctx context.Context, text string) (Tokens, error) {
-	return m.tokenize(ctx, text, false)
+	return m.tokenize(ctx, TextOf(text), false)
 }
 
 // textBody is a text for /tokenize, in the dialect of the fields that are set.
@@ -82,14 +82,15 @@ type textBody struct {
 	Model        string `json:"model,omitempty"`
 	VLLMSpecial  *bool  `json:"add_special_tokens,omitempty"`
 	LlamaSpecial *bool  `json:"add_special,omitempty"`
-	key, text    string
+	key          string
+	text         Text
 }
 
 func (t textBody) appendBulk(b []byte) []byte {
-	return append(appendText(fmt.Appendf(b, `,"%s":"`, t.key), t.text), '"')
+	return append(t.text.appendJSON(fmt.Appendf(b, `,"%s":"`, t.key)), '"')
 }
 
-func (m *Model) tokenize(ctx context.Context, text string, special bool) (Tokens, error) {
+func (m *Model) tokenize(ctx context.Context, text Text, special bool) (Tokens, error) {
 	if m.llama {
 		return m.postTokenize(ctx, textBody{LlamaSpecial: &special, key: "content", text: text})
 	}
@@ -113,7 +114,7 @@ func (m *Model) EncodeChat(ctx context.Context, messages []Message) (Tokens, err
 		if err := m.client.call(ctx, "/apply-template", body, &reply); err != nil {
 			return Tokens{}, err
 		}
-		return m.Encode(ctx, reply.Prompt)
+		return m.Encode(ctx, TextOf(reply.Prompt))
 	}
 	tokens, err := m.postTokenize(ctx, body)
 	if e, ok := errors.AsType[*Error](err); ok && strings.Contains(e.Message, "must provide a chat template") {

@@ -19,8 +19,8 @@ type Builder struct {
 	Specials engine.Specials
 
 	model   *engine.Model
-	shape   Shape                      // of the chat template
-	format  func(*Conversation) string // nil if the chat template is used
+	shape   Shape                           // of the chat template
+	format  func(*Conversation) engine.Text // nil if the chat template is used
 	markers *strings.Replacer
 	usual   usual
 }

@@ -106,6 +106,7 @@ func FromMessages(messages []engine.Message, botName, userName string) (Conversa
 		c.Memory, c.Prompt = system[0], joinParagraphs(system[1:]...)
 	}
 	bot, user := c.Names()
+	c.ChatHistory = slices.Grow(c.ChatHistory, len(messages)-len(system))
 	for _, m := range messages {
 		switch m.Role {
 		case engine.User:

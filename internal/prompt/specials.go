@@ -22,7 +22,7 @@ const zeroWidthSpace = "\u200b"
 func (b *Builder) learnSpecials(ctx context.Context) error {
 	text := commonMarkers + strings.Join(b.Submission.GenerationParams.StoppingWords, " ")
 	if b.format != nil {
-		text += " " + b.format(&irregular)
+		text += " " + b.format(&irregular).String()
 	}
 	candidates := markerLike.FindAllString(text, -1)
 	slices.Sort(candidates)

@@ -21,7 +21,7 @@ import (
 type rewardModel struct {
 	settings.RewardModel
 	client     *engine.Client
-	transcript func(*prompt.Conversation) string
+	transcript func(*prompt.Conversation) engine.Text
 	breaker    breaker
 }
 
@@ -60,7 +60,7 @@ func (r *rewardModel) score(ctx context.Context, c prompt.Conversation, replies 
 func (r *rewardModel) classify(ctx context.Context, c prompt.Conversation, replies []string) ([]engine.Class, error) {
 	req := engine.ClassifyRequest{Model: r.Model, MaxTokens: r.MaxTokens}
 	if r.Input == settings.RewardTranscript {
-		req.Prefix, req.Input = r.transcript(&c)+" ", replies
+		req.Prefix, req.Input = r.transcript(&c).Then(" "), replies
 		return r.client.Classes(ctx, req)
 	}
 
