@@ -19,6 +19,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/procfs"
+
 	"github.com/slipway/slipway/internal/engine"
 	"github.com/slipway/slipway/internal/engine/enginetest"
 )
@@ -103,6 +105,17 @@ func replaying(t *testing.T, next http.Handler) (url string, recorded func(durin
 	}
 }
 
+// stolen returns the seconds for which a hypervisor has kept cores waiting that
+// had work. It is 0 where the system does not say.
+func stolen() float64 {
+	fs, err := procfs.NewDefaultFS()
+	if err != nil {
+		return 0
+	}
+	stat, _ := fs.Stat()
+	return stat.CPUTotal.Steal
+}
+
 // TestBenchAddedLatency times a request through the gateway, and then the very
 // calls that the gateway makes for it, sent straight at the same servers.
 func TestBenchAddedLatency(t *testing.T) {
@@ -125,7 +138,7 @@ func TestBenchAddedLatency(t *testing.T) {
 		}
 	}
 
-	fmt.Printf("%-22s %6s %5s %12s %12s %12s %12s %10s %10s\n", "best of 8, by reward", "tokens", "calls", "direct p50", "gateway p50", "direct p99", "gateway p99", "added p99", "CPU each")
+	fmt.Printf("%-22s %6s %5s %12s %12s %12s %12s %10s %10s %10s %7s\n", "best of 8, by reward", "tokens", "calls", "direct p50", "gateway p50", "direct p99", "gateway p99", "added p99", "at p99.9", "CPU each", "stolen")
 	for _, test := range []struct {
 		name  string
 		chats [][]byte
@@ -149,9 +162,9 @@ func TestBenchAddedLatency(t *testing.T) {
 			}
 		}
 
-		cpu := g.metric(t, "process_cpu_seconds_total")
+		cpu, steal, begun := g.metric(t, "process_cpu_seconds_total"), stolen(), time.Now()
 		var direct, through []time.Duration
-		for begun := time.Now(); len(through) < samples && time.Since(begun) < patience; {
+		for len(through) < samples && time.Since(begun) < patience {
 			i, t0 := len(through)%len(test.chats), time.Now()
 			for _, call := range calls[i] {
 				post(upstream+call.path, call.body)
@@ -160,16 +173,18 @@ func TestBenchAddedLatency(t *testing.T) {
 			post(g.url+chatPath, test.chats[i])
 			direct, through = append(direct, t1.Sub(t0)), append(through, time.Since(t1))
 		}
+		steal = 100 * (stolen() - steal) / time.Since(begun).Seconds()
+		cpu = (g.metric(t, "process_cpu_seconds_total") - cpu) / float64(len(through))
 		slices.Sort(direct)
 		slices.Sort(through)
-		at := func(sorted []time.Duration, p int) time.Duration {
-			return sorted[len(sorted)*p/100].Round(time.Microsecond)
+		at := func(sorted []time.Duration, p float64) time.Duration {
+			return sorted[int(float64(len(sorted))*p/100)].Round(time.Microsecond)
 		}
 		added := at(through, 99) - at(direct, 99)
-		fmt.Printf("%-22s %6d %5.1f %12v %12v %12v %12v %10v %8.0fµs\n", test.name, tokens, float64(len(slices.Concat(calls...)))/float64(len(calls)),
-			at(direct, 50), at(through, 50), at(direct, 99), at(through, 99), added, 1e6*(g.metric(t, "process_cpu_seconds_total")-cpu)/float64(len(through)))
+		fmt.Printf("%-22s %6d %5.1f %12v %12v %12v %12v %10v %10v %8.0fµs %6.1f%%\n", test.name, tokens, float64(len(slices.Concat(calls...)))/float64(len(calls)),
+			at(direct, 50), at(through, 50), at(direct, 99), at(through, 99), added, at(through, 99.9)-at(direct, 99.9), 1e6*cpu, steal)
 		if added >= target {
-			t.Errorf("%s: the gateway adds %v at p99; want under %v", test.name, added, target)
+			t.Errorf("%s: the gateway adds %v at p99; want under %v (a hypervisor held cores back for %.1f%% of the time)", test.name, added, target, steal)
 		}
 	}
 }
