@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -17,10 +18,18 @@ import (
 // onePass has the decoder of Go 1.27 read as encoding/json does, in under half its time.
 var onePass = jsonv2.JoinOptions(jsonv1.DefaultOptionsV1(), jsonv1.ReportErrorsWithLegacySemantics(false))
 
+// quickDepth bounds the stack of onePass, which takes four times as much for each level of nesting.
+const quickDepth = 2000
+
+// decodeQuickly reports whether it read body. If not, into may hold a part of it.
+func decodeQuickly(body []byte, into any) bool {
+	return bytes.Count(body, []byte("["))+bytes.Count(body, []byte("{")) <= quickDepth && jsonv2.Unmarshal(body, into, onePass) == nil
+}
+
 // decode reads a JSON body, and says in the caller's terms what is wrong with it.
 func decode[T any](body []byte, into *T) error {
 	body, err := textfile.Decode(body)
-	if err == nil && jsonv2.Unmarshal(body, into, onePass) != nil {
+	if err == nil && !decodeQuickly(body, into) {
 		// Which fault is reported, and in what words, is encoding/json's to say.
 		*into = *new(T)
 		err = json.Unmarshal(body, into)
