@@ -106,7 +106,7 @@ func replaying(t *testing.T, next http.Handler) (url string, recorded func(durin
 }
 
 // stolen returns the seconds for which a hypervisor has kept cores waiting that
-// had work. It is 0 where the system does not say.
+// had work, summed over the cores. It is 0 where the system does not say.
 func stolen() float64 {
 	fs, err := procfs.NewDefaultFS()
 	if err != nil {
@@ -184,7 +184,7 @@ func TestBenchAddedLatency(t *testing.T) {
 		fmt.Printf("%-22s %6d %5.1f %12v %12v %12v %12v %10v %10v %8.0fµs %6.1f%%\n", test.name, tokens, float64(len(slices.Concat(calls...)))/float64(len(calls)),
 			at(direct, 50), at(through, 50), at(direct, 99), at(through, 99), added, at(through, 99.9)-at(direct, 99.9), 1e6*cpu, steal)
 		if added >= target {
-			t.Errorf("%s: the gateway adds %v at p99; want under %v (a hypervisor held cores back for %.1f%% of the time)", test.name, added, target, steal)
+			t.Errorf("%s: the gateway adds %v at p99; want under %v (a hypervisor stole %.1f%% of one core's time)", test.name, added, target, steal)
 		}
 	}
 }
