@@ -23,6 +23,11 @@ func appendJSON(b []byte, body any) ([]byte, error) {
 	return b, err
 }
 
+// DepthBound returns a depth that the JSON in data cannot exceed, without parsing it.
+func DepthBound(data []byte) int {
+	return bytes.Count(data, []byte("[")) + bytes.Count(data, []byte("{"))
+}
+
 // safeDepth is the nesting that encoding/json allows.
 const safeDepth = 10_000
 
@@ -30,7 +35,7 @@ const safeDepth = 10_000
 // which refuses it where the faster package would overflow its stack.
 // It is for an engine's replies: it lets some oversized numbers wrap around.
 func unmarshal(data []byte, into any) error {
-	if bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) > safeDepth {
+	if DepthBound(data) > safeDepth {
 		return stdjson.Unmarshal(data, into)
 	}
 	return json.Unmarshal(data, into)

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -11,6 +10,7 @@ import (
 	jsonv2 "github.com/go-json-experiment/json"
 	jsonv1 "github.com/go-json-experiment/json/v1"
 
+	"github.com/slipway/slipway/internal/engine"
 	"github.com/slipway/slipway/internal/fault"
 	"github.com/slipway/slipway/internal/textfile"
 )
@@ -23,7 +23,7 @@ const quickDepth = 2000
 
 // decodeQuickly reports whether it read body. If not, into may hold a part of it.
 func decodeQuickly(body []byte, into any) bool {
-	return bytes.Count(body, []byte("["))+bytes.Count(body, []byte("{")) <= quickDepth && jsonv2.Unmarshal(body, into, onePass) == nil
+	return engine.DepthBound(body) <= quickDepth && jsonv2.Unmarshal(body, into, onePass) == nil
 }
 
 // decode reads a JSON body, and says in the caller's terms what is wrong with it.
