@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"text/tabwriter"
 
@@ -35,7 +34,7 @@ Examples:
 		Flags: []cli.Flag{
 			settingsFlag(),
 			&cli.StringFlag{
-				Name: "namespace", Aliases: []string{"n"}, Value: cmp.Or(strings.TrimSpace(os.Getenv(installation.EnvNamespace)), settings.Default().Namespaces.Workflows),
+				Name: "namespace", Aliases: []string{"n"}, Value: cmp.Or(installation.ShellNamespace(), settings.Default().Namespaces.Workflows),
 				Usage: "without --settings, go by the settings installed in `NAMESPACE`",
 			},
 			contextFlag(),

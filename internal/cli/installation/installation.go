@@ -71,7 +71,7 @@ func (c Choice) Find(ctx context.Context) (Installation, error) {
 
 // Connect is for a command that needs the cluster, and can do without the settings.
 func (c Choice) Connect(ctx context.Context) (Installation, error) {
-	c.Namespace = cmp.Or(c.Namespace, shellNamespace()) // no file may send a run elsewhere
+	c.Namespace = cmp.Or(c.Namespace, ShellNamespace()) // no file may send a run elsewhere
 	in, err := c.local()
 	if err == nil {
 		in.Cluster, err = kube.OpenContext(c.Context)
@@ -85,7 +85,8 @@ func (c Choice) Connect(ctx context.Context) (Installation, error) {
 	return in, ctx.Err()
 }
 
-func shellNamespace() string { return strings.TrimSpace(os.Getenv(EnvNamespace)) }
+// ShellNamespace returns the namespace that the environment names, if any.
+func ShellNamespace() string { return strings.TrimSpace(os.Getenv(EnvNamespace)) }
 
 // local returns what is known without a cluster.
 func (c Choice) local() (Installation, error) {
@@ -94,7 +95,7 @@ func (c Choice) local() (Installation, error) {
 	case err != nil:
 		return Installation{}, err
 	case c.File == "":
-		s.Namespaces.Workflows = cmp.Or(c.Namespace, shellNamespace(), s.Namespaces.Workflows)
+		s.Namespaces.Workflows = cmp.Or(c.Namespace, ShellNamespace(), s.Namespaces.Workflows)
 		if validation.IsDNS1123Label(s.Namespaces.Workflows) != nil {
 			return Installation{}, fault.Input("--namespace or %s: got %.70q; want up to 63 of a-z, 0-9 and -", EnvNamespace, s.Namespaces.Workflows)
 		}
