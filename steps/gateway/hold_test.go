@@ -83,6 +83,9 @@ func TestAHoldEnds(t *testing.T) {
 	if g.metric(t, "slipway_gateway_mean_open_requests") == 0 {
 		t.Error("a caller that would not wait does not wake the engine")
 	}
+	if g.metric(t, `slipway_gateway_requests_total{code="503",route="no_wait"}`) != 1 {
+		t.Error("that caller is not counted apart, so a router's would raise an alert at each wake")
+	}
 	var caller sync.WaitGroup
 	caller.Go(func() { expectAsleep(t, g.do(t, chatPath, hello)) })
 	eventually(t, "it is held", func() bool { return g.metric(t, heldMetric) == 1 })

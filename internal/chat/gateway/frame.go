@@ -94,8 +94,12 @@ func (f *Frame) Handle(pattern, name string, h Handler) {
 			} else if status == 0 {
 				status = http.StatusBadGateway
 			}
-			f.seconds.WithLabelValues(name).Observe(time.Since(start).Seconds())
-			f.answers.WithLabelValues(name, strconv.Itoa(status)).Inc()
+			route := name
+			if w.Header().Get(AppliedHeader) == NoWait { // what its caller asked for, and no failure
+				route = "no_wait"
+			}
+			f.seconds.WithLabelValues(route).Observe(time.Since(start).Seconds())
+			f.answers.WithLabelValues(route, strconv.Itoa(status)).Inc()
 		}()
 		err := h(w, r)
 		if answered, ok := errors.AsType[Answered](err); ok {

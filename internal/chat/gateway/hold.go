@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/slipway/slipway/internal/chat/engine"
+	"github.com/slipway/slipway/internal/retry"
 )
 
 // A caller that has somewhere else to turn sends Prefer: NoWait, after RFC 7240. A gateway
@@ -18,6 +19,8 @@ const (
 	AppliedHeader = "Preference-Applied"
 	NoWait        = "wait=0"
 )
+
+const watchPause = 3 * time.Second
 
 var errAsleep = &apiError{http.StatusServiceUnavailable, "engine_asleep", "the engine was idle and is starting again; try again shortly"}
 
@@ -31,6 +34,9 @@ func (s *server) withEngine(w http.ResponseWriter, r *http.Request, serve func()
 	}
 	select {
 	case <-s.connected:
+		if s.silent.Load() {
+			break
+		}
 		if err := serve(); !unreachable(err) || w.Header().Get("Content-Type") == eventStream {
 			return err
 		}
@@ -45,11 +51,13 @@ func (s *server) withEngine(w http.ResponseWriter, r *http.Request, serve func()
 // unreachable reports whether err is what a Service without pods gives: a connection that is refused,
 // never accepted or closed, or a sidecar's 503.
 func unreachable(err error) bool {
-	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
-		return true
-	}
 	failed, ok := errors.AsType[*url.Error](err)
-	return ok && !failed.Timeout() || engine.Status(err) == http.StatusServiceUnavailable
+	return ok && !failed.Timeout() || neverAccepted(err) || engine.Status(err) == http.StatusServiceUnavailable
+}
+
+func neverAccepted(err error) bool {
+	op, ok := errors.AsType[*net.OpError](err)
+	return ok && op.Op == "dial" && op.Timeout()
 }
 
 // hold returns nil once the engine is up. At most half of the open requests are held, so that the others are told why.
@@ -80,8 +88,23 @@ func (s *server) hold(w http.ResponseWriter, r *http.Request) error {
 	}
 }
 
+// watchEngine looks for it between requests too. Where the network drops what is sent to a Service
+// without pods, each would otherwise wait out a connection before it is held or turned away.
+func (s *server) watchEngine(ctx context.Context) {
+	for retry.Sleep(ctx, watchPause) {
+		<-s.looks.DoChan("", s.lookForEngine)
+	}
+}
+
 // lookForEngine does so once for all the requests that are held.
 func (s *server) lookForEngine() (any, error) {
 	time.Sleep(connectRetry)
-	return nil, s.reachEngine(context.Background())
+	ctx, cancel := context.WithTimeout(context.Background(), connectTimeout)
+	defer cancel()
+	err := s.engine.Health(ctx)
+	s.silent.Store(neverAccepted(err))
+	if err == nil && !s.awaitEngine(ctx) {
+		err = errLoading
+	}
+	return nil, err
 }

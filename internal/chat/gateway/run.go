@@ -56,6 +56,9 @@ func (c *Config) Run(ctx context.Context) error {
 	s := newServer(c)
 	group, ctx := errgroup.WithContext(ctx)
 	s.stopping = ctx.Done()
+	if c.Hold > 0 {
+		go s.watchEngine(ctx)
+	}
 	group.Go(func() error { return s.connect(ctx) })
 	group.Go(func() error { return s.frame.Serve(ctx, c.Host, c.Port) })
 	return group.Wait()

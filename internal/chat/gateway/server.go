@@ -26,6 +26,7 @@ type server struct {
 	stopping <-chan struct{}
 	held     atomic.Int64
 	looks    singleflight.Group
+	silent   atomic.Bool // whether the last look found that connections are never accepted
 }
 
 func newServer(c *Config) *server {
@@ -55,11 +56,7 @@ func (s *server) Ready(r *http.Request) error {
 	if s.Hold > 0 {
 		return nil
 	}
-	return s.reachEngine(r.Context())
-}
-
-func (s *server) reachEngine(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	ctx, cancel := context.WithTimeout(r.Context(), 10*time.Second)
 	defer cancel()
 	if s.engine.Health(ctx) != nil || !s.awaitEngine(ctx) {
 		return errLoading
