@@ -37,7 +37,7 @@ func Scaler(s settings.Settings, users []record.Record) []any {
 		}
 		fewest = max(fewest, low)
 		most = max(most, high)
-		start = max(start, u.Start.Total())
+		start = max(start, u.Start.OnNode())
 	}
 	idle := s.Scaling.Idle(start)
 	name := users[0].EngineService()

@@ -9,7 +9,7 @@ import (
 
 // Scaling applies to the submissions that give min_replicas or max_replicas. Its zero value holds the defaults.
 type Scaling struct {
-	IdleTime unit.Duration `json:"idle_time" doc:"How long an engine stays once it is not needed. 0s is 15m, or twice the time that it took to start if that is longer."`
+	IdleTime unit.Duration `json:"idle_time" doc:"How long an engine stays once it is not needed. 0s is 15m, or twice the time that it took to start on its node if that is longer."`
 	HoldTime unit.Duration `json:"hold_time" doc:"How long a gateway holds a request while its engine wakes. 0s is 5m."`
 }
 

@@ -13,13 +13,16 @@ type Start struct {
 	Load    int `json:"load_seconds"`
 }
 
-// Total returns the time from the pod's creation until it was ready, or 0 for nil.
-func (s *Start) Total() time.Duration {
+// OnNode returns the time from when the pod had a node until it was ready, or 0 for nil.
+func (s *Start) OnNode() time.Duration {
 	if s == nil {
 		return 0
 	}
-	return seconds(s.Node + s.Image + s.Weights + s.Load)
+	return seconds(s.Image + s.Weights + s.Load)
 }
+
+// Total returns the time from the pod's creation until it was ready.
+func (s *Start) Total() time.Duration { return seconds(s.Node) + s.OnNode() }
 
 func (s *Start) String() string {
 	return fmt.Sprintf("its engine started in %s (node %s, image %s, weights %s, load %s)",
