@@ -93,7 +93,7 @@ func (m Manager) Conclude(ctx context.Context) error {
 		return err
 	}
 	if r.Status == record.Deployed {
-		return m.takeOver(ctx, &r)
+		return m.takeOver(ctx, &r, new(chores))
 	}
 	return fault.Final("%s", cmp.Or(a.Dropped(r.ID), r.ID+" has been retired meanwhile"))
 }
@@ -127,10 +127,10 @@ func (m Manager) endCanary(ctx context.Context, r record.Record, why string) (re
 }
 
 // dismiss frees the GPUs of a canary that was dropped, unless something else uses it. It returns why as its error.
-func (m Manager) dismiss(ctx context.Context, r record.Record, why string) error {
+func (m Manager) dismiss(ctx context.Context, r record.Record, why string, done *chores) error {
 	err := m.protection(ctx, r)
 	if err == nil {
-		err = m.retire(ctx, r.ID, m.event(record.Inactive, "%s", why))
+		err = done.add("deactivate a dropped canary", r.ID, m.retire(ctx, r.ID, m.event(record.Inactive, "%s", why)))
 	}
 	if fault.IsTransient(err) {
 		return err

@@ -56,7 +56,7 @@ func (m Manager) Promote(ctx context.Context) (record.Record, error) {
 
 	// A redeploy is old by nature, and leaves aliases and schedules alone.
 	if r.Run.UID == m.Run.UID {
-		err = m.takeOver(ctx, &r)
+		err = m.takeOver(ctx, &r, new(chores))
 	}
 	m.enterArena(ctx, r)
 	if m.Settings.Scoring.Judge.URL != "" && r.LacksScore() {
@@ -70,9 +70,9 @@ func (m Manager) Promote(ctx context.Context) (record.Record, error) {
 	return r, nil
 }
 
-// takeOver gives r its alias, and retires what its schedule no longer keeps. If a
-// rule bars that, or r is on trial, it is marked as held, and each sweep tries again.
-func (m Manager) takeOver(ctx context.Context, r *record.Record) error {
+// takeOver gives r its alias, retires what its schedule no longer keeps, and notes that in done. If a
+// rule bars it, or r is on trial, r is marked as held, and each sweep tries again.
+func (m Manager) takeOver(ctx context.Context, r *record.Record, done *chores) error {
 	if schedule, _ := m.Settings.Schedules.Named(r.Schedule); r.Submission.Alias == "" && schedule.KeepLast == 0 && r.Held == "" {
 		return nil
 	}
@@ -87,13 +87,15 @@ func (m Manager) takeOver(ctx context.Context, r *record.Record) error {
 		case a.Tries(r.ID):
 			held = OnTrial
 		case a.Dropped(r.ID) != "":
-			return m.dismiss(ctx, *r, a.Dropped(r.ID))
+			return m.dismiss(ctx, *r, a.Dropped(r.ID), done)
+		case a.Target == r.ID:
+			done.note("hand over the alias "+a.Name, r.ID)
 		}
 	}
 	was := r.Held
 	r.Held = held
 	// The mark is cleared last, so that the sweep finishes what a kill interrupts.
-	if err := m.keepLast(ctx, *r); err != nil {
+	if err := m.keepLast(ctx, *r, done); err != nil {
 		return err
 	}
 	if held != was {
@@ -115,7 +117,7 @@ func (m Manager) takeOver(ctx context.Context, r *record.Record) error {
 
 // keepLast deactivates the older versions that r's schedule made. Those that are
 // held back are counted apart, so that they never displace one that has passed.
-func (m Manager) keepLast(ctx context.Context, r record.Record) error {
+func (m Manager) keepLast(ctx context.Context, r record.Record, done *chores) error {
 	schedule, _ := m.Settings.Schedules.Named(r.Schedule)
 	if schedule.KeepLast == 0 {
 		return nil
@@ -153,6 +155,7 @@ func (m Manager) keepLast(ctx context.Context, r record.Record) error {
 		if err := m.retire(ctx, old.ID, m.event(record.Inactive, "the schedule %s keeps its last %d versions", schedule.Name, schedule.KeepLast)); err != nil {
 			return err
 		}
+		done.note("deactivate what keep_last no longer keeps", old.ID)
 	}
 	return nil
 }

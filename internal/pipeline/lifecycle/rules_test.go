@@ -123,7 +123,7 @@ func TestOnlyWhatHasPassedTheFloorReplacesAnything(t *testing.T) {
 	w.score(unscored.ID, 0.9)
 	w.manageSays("sweep, dry_run: true", "Dry run: the sweep would ...try to release what is held back, which may move its alias (org-a_v4)")
 	w.expectAlias("chat", good.ID)
-	w.manageSays("sweep", "The sweep had to ...release what was held back (org-a_v4), deactivate what keep_last no longer keeps (org-a_v2), hand over the alias chat (org-a_v4)")
+	w.manageSays("sweep", "The sweep had to ...hand over the alias chat (org-a_v4), deactivate what keep_last no longer keeps (org-a_v2), release what was held back (org-a_v4)")
 	w.expectAlias("chat", unscored.ID)
 	w.expect(good.ID, record.Inactive, "stopped")
 }

@@ -68,7 +68,7 @@ func (m Manager) releaseHeld(ctx context.Context, records []record.Record, dryRu
 		switch {
 		case err != nil || r.Status != record.Deployed:
 		case !dryRun:
-			err = m.release(ctx, r, records, done)
+			err = m.release(ctx, r, done)
 		case r.Held != OnTrial:
 			done.note("try to release what is held back, which may move its alias", r.ID)
 		}
@@ -81,29 +81,14 @@ func (m Manager) releaseHeld(ctx context.Context, records []record.Record, dryRu
 	return errors.Join(errs...)
 }
 
-// release ends the work of the run that made r, and notes how that changes the records from before.
-func (m Manager) release(ctx context.Context, r record.Record, before []record.Record, done *chores) error {
+// release ends the work of the run that made r.
+func (m Manager) release(ctx context.Context, r record.Record, done *chores) error {
 	m.Run = r.Run // a run switches an alias only once
-	if err := m.takeOver(ctx, &r); err != nil || r.Held != "" {
-		if after, unread := m.Records.Get(ctx, r.ID); unread == nil && after.Status == record.Inactive {
-			done.note("deactivate a dropped canary", r.ID)
-		}
+	if err := m.takeOver(ctx, &r, done); err != nil || r.Held != "" {
 		return err
 	}
 	done.note("release what was held back", r.ID)
-	for _, move := range m.displaced(ctx, r) {
-		if slices.ContainsFunc(before, func(old record.Record) bool { return old.ID == move.ID && old.Status == record.Deployed }) {
-			done.note("deactivate what keep_last no longer keeps", move.ID)
-		}
-	}
-	if r.Submission.Alias == "" {
-		return nil
-	}
-	a, err := m.Records.Alias(ctx, r.Submission.Alias)
-	if a.Target == r.ID {
-		done.note("hand over the alias "+a.Name, r.ID)
-	}
-	return err
+	return nil
 }
 
 // reportUnsafe returns an error for each alias's target or blend's member that scores
