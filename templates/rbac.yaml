@@ -181,6 +181,12 @@ rules:
       - poddisruptionbudgets
   - verbs:
       - list
+    apiGroups:
+      - apps
+    resources:
+      - deployments
+  - verbs:
+      - list
       - patch
     apiGroups:
       - ""

@@ -10,10 +10,15 @@ import (
 	"github.com/slipway/slipway/internal/store/record"
 )
 
-// checkData reads every record, alias, battle and vote.
+// checkData reads every record, alias, battle and vote, and passes on what the records say is unhealthy.
 func (d *doctor) checkData(ctx context.Context) {
 	store := record.Store{Bucket: d.store}
-	_, recordsErr := store.List(ctx)
+	records, recordsErr := store.List(ctx)
+	for _, r := range records {
+		if r.Unhealthy != "" {
+			d.report(Warning, "see `slipway logs "+r.ID+"`", "the last sweep found %s unhealthy: %s", r.ID, r.Unhealthy)
+		}
+	}
 	_, aliasesErr := store.Aliases(ctx)
 	_, battlesErr := battle.Load(ctx, d.store)
 	votesErr := vote.Check(ctx, d.store)

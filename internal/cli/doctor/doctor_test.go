@@ -12,7 +12,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/slipway/slipway/internal/cluster/kube"
+	"github.com/slipway/slipway/internal/store/record"
 	"github.com/slipway/slipway/internal/testing/kubetest"
+	"github.com/slipway/slipway/internal/testing/servingtest"
 )
 
 func TestEachFaultIsFoundAndNothingElse(t *testing.T) {
@@ -36,6 +38,15 @@ func TestEachFaultIsFoundAndNothingElse(t *testing.T) {
 			s.label(services, pods)
 			s.putPeerAuthentication("istio-system", strict)
 			s.putPeerAuthentication(services, policy)
+		}
+	}
+	swept := func(unhealthy string) func(*site) {
+		return func(s *site) {
+			r := servingtest.Record("org/a")
+			r.Submission.MinReplicas = new(0)
+			r.Unhealthy = unhealthy
+			_, err := record.Store{Bucket: s.store.Bucket}.Create(s.t.Context(), r)
+			s.must(err)
 		}
 	}
 	kms := func(lacking string) func(*site) {
@@ -153,6 +164,9 @@ func TestEachFaultIsFoundAndNothingElse(t *testing.T) {
 		{"one old driver", ``, driver("second", "535"), []string{"warning gpus"}},
 		{"old driver, CUDA 12", `serving: {cuda_image: "vllm/vllm-openai:v0.35.0-cu129"}`, driver("node", "570"), nil},
 		{"old driver, own libraries", `serving: {env: {VLLM_ENABLE_CUDA_COMPATIBILITY: "1"}}`, driver("node", "570"), nil},
+
+		{"a sleeper", ``, swept(""), nil},
+		{"one that cannot wake", ``, swept("its engine cannot wake"), []string{"warning data: the last sweep found org-a_v1 unhealthy: its engine cannot wake"}},
 
 		{"If-None-Match ignored", ``, drop("If-None-Match"), []string{"broken bucket: the store ignores If-None-Match"}},
 		{"If-Match ignored", ``, drop("If-Match"), []string{"broken bucket: the store ignores If-Match"}},

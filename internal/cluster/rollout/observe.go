@@ -156,11 +156,8 @@ func (o *Observer) pods(ctx context.Context) ([]corev1.Pod, error) {
 }
 
 func (o *Observer) deployments(ctx context.Context) ([]appsv1.Deployment, error) {
-	list, err := o.cluster.Kube.Apps.Deployments(o.cluster.Namespace).List(ctx, metav1.ListOptions{LabelSelector: serving.LabelService + "=" + o.service.GetName()})
-	if err != nil {
-		return nil, kube.Explain("listing the Deployments", err)
-	}
-	return slices.DeleteFunc(list.Items, func(d appsv1.Deployment) bool { return !o.current(d.Spec.Template.Labels) }), nil
+	all, err := o.cluster.Deployments(ctx, o.service.GetName())
+	return slices.DeleteFunc(all, func(d appsv1.Deployment) bool { return !o.current(d.Spec.Template.Labels) }), err
 }
 
 // events returns the events of the named object or, with no name, of the whole namespace.

@@ -129,7 +129,7 @@ func Diagnose(s Snapshot, limits Limits) (State, error) {
 // creation says why a component's pods are not being made, if that is known.
 func (s Snapshot) creation(component string) error {
 	role := serving.Role(component)
-	refusal := s.refusal(component)
+	refusal := serving.Refusal(s.Deployments, component)
 	switch has := func(text string) bool { return strings.Contains(refusal, text) }; {
 	case has("exceeded quota"), has("failed quota"):
 		return fault.Final("the namespace's quota has no room for the %s: %s; raise the quota or retire a submission", role, refusal)
@@ -147,18 +147,6 @@ func (s Snapshot) creation(component string) error {
 		return fault.Transient("the %s's pods have not been created in %s; check that KServe's controller is running", role, unit.Duration(creationPatience))
 	}
 	return nil
-}
-
-func (s Snapshot) refusal(component string) string {
-	for _, d := range s.Deployments {
-		for _, c := range d.Status.Conditions {
-			current := serving.ComponentOf(d.Spec.Template.Labels) == component && d.Status.ObservedGeneration == d.Generation
-			if current && c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue {
-				return human.Clip(c.Message)
-			}
-		}
-	}
-	return ""
 }
 
 // evictions fails once nodes have thrown out more of a component's pods than

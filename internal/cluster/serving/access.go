@@ -33,6 +33,7 @@ func ManagerRules() []rbacv1.PolicyRule {
 		rule(ScaledObjects.Group, ScaledObjects.Resource, "list", "create", "patch", "delete"),
 		rule("", "configmaps", "list", "create", "patch"),
 		rule("policy", "poddisruptionbudgets", "create", "patch"),
+		rule("apps", "deployments", "list"),
 		rule("", "pods", "list", "patch"),
 	}
 }

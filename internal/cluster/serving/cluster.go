@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -28,6 +29,8 @@ type Service struct {
 	Replicas           int
 	// Placed counts its engines that have a node, and so hold GPUs.
 	Placed int
+	// Starting is set while one of its engines is not ready.
+	Starting bool
 	// Shared is set for a shared engine, and Engine is the one that a submission's service uses.
 	Shared bool
 	Engine string
@@ -62,7 +65,10 @@ func (c Cluster) List(ctx context.Context) ([]Service, error) {
 		}
 		if !s.Stopped && !s.Deleting {
 			s.Placed = len(slices.DeleteFunc(Live(podsOf[s.Name], Engine), func(p corev1.Pod) bool { return p.Spec.NodeName == "" }))
-			s.Unhealthy = unwell(u.GetLabels(), podsOf[s.Name], podsOf[s.Engine], s.Replicas)
+			s.Starting = slices.ContainsFunc(Live(podsOf[s.Name], Engine), func(p corev1.Pod) bool { return !Ready(p) })
+			if s.Unhealthy, err = c.unwell(ctx, s.Name, u.GetLabels(), podsOf[s.Name], podsOf[s.Engine], s.Replicas); err != nil {
+				return nil, err
+			}
 		}
 		services = append(services, s)
 	}
@@ -78,10 +84,10 @@ func Stopped(service *unstructured.Unstructured) bool {
 // A missing service is no error.
 func (c Cluster) Stop(ctx context.Context, name string) error {
 	u, err := c.Get(ctx, name)
-	if err != nil || !ours(u) || Stopped(u) {
+	if err != nil || !ours(u) {
 		return err
 	}
-	if err := c.removeScaler(ctx, u); err != nil {
+	if err := c.removeScaler(ctx, u); err != nil || Stopped(u) {
 		return err
 	}
 	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:"true"}}}`, AnnotationStop)
@@ -117,6 +123,15 @@ func (c Cluster) Pods(ctx context.Context, selector string) ([]corev1.Pod, error
 	list, err := c.Kube.Core.Pods(c.Namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
 	if err != nil {
 		return nil, kube.Explain("listing the pods in "+c.Namespace, err)
+	}
+	return list.Items, nil
+}
+
+// Deployments returns those that KServe has made for the named service.
+func (c Cluster) Deployments(ctx context.Context, name string) ([]appsv1.Deployment, error) {
+	list, err := c.Kube.Apps.Deployments(c.Namespace).List(ctx, metav1.ListOptions{LabelSelector: LabelService + "=" + name})
+	if err != nil {
+		return nil, kube.Explain("listing the Deployments of "+name, err)
 	}
 	return list.Items, nil
 }

@@ -78,9 +78,9 @@ func TestListJudgesHealthByThePods(t *testing.T) {
 	}}})
 
 	want := []serving.Service{
-		{SubmissionID: "org-homeless_v1", Replicas: 1, Unhealthy: "0 of 1 engine pods are ready: org-homeless-v1-predictor-a has no node"},
+		{SubmissionID: "org-homeless_v1", Replicas: 1, Starting: true, Unhealthy: "0 of 1 engine pods are ready: org-homeless-v1-predictor-a has no node"},
 		{SubmissionID: "org-image_v1", Replicas: 1, Placed: 1, Unhealthy: "0 of 1 gateway pods are ready: org-image-v1-transformer-a cannot start: ImagePullBackOff"},
-		{SubmissionID: "org-killed_v1", Replicas: 1, Unhealthy: "0 of 1 engine pods are ready: org-killed-v1-predictor-a has a container that ended with OOMKilled (exit code 137)"},
+		{SubmissionID: "org-killed_v1", Replicas: 1, Starting: true, Unhealthy: "0 of 1 engine pods are ready: org-killed-v1-predictor-a has a container that ended with OOMKilled (exit code 137)"},
 		{SubmissionID: "org-short_v1", Replicas: 2, Placed: 1, Unhealthy: "1 of 2 engine pods are ready"},
 		{SubmissionID: "org-stopped_v1", Replicas: 2, Stopped: true},
 		{SubmissionID: "org-well_v1", Replicas: 1, Placed: 1},

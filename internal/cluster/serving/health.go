@@ -2,15 +2,19 @@ package serving
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"net"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway/slipway/internal/chat/engine"
+	"github.com/slipway/slipway/internal/human"
 )
 
 // Role returns what messages call the pods of a component.
@@ -56,15 +60,37 @@ func FirstRequest(model string) engine.CompletionRequest {
 	return engine.CompletionRequest{Model: model, Prompt: "Hello", Sampling: engine.Sampling{MaxTokens: 2}}
 }
 
-// unwell says why the service with these labels has fewer than replicas ready pods of one of its components.
+// unwell says why the named service, with these labels, has fewer than replicas ready pods of one of its components.
 // shared holds the pods of its shared engine, if it has one.
-func unwell(labels map[string]string, pods, shared []corev1.Pod, replicas int) string {
+func (c Cluster) unwell(ctx context.Context, name string, labels map[string]string, pods, shared []corev1.Pod, replicas int) (string, error) {
 	front := Front(labels)
 	if front == Router {
-		return unhealthy(pods, Router, replicas)
+		return unhealthy(pods, Router, replicas), nil
 	}
 	engines := slices.Concat(pods, shared)
-	return cmp.Or(unhealthy(engines, Engine, enginesNeeded(labels, engines, replicas)), unhealthy(pods, front, replicas))
+	why := cmp.Or(unhealthy(engines, Engine, enginesNeeded(labels, engines, replicas)), unhealthy(pods, front, replicas))
+	if why != "" || len(Live(engines, Engine)) > 0 {
+		return why, nil
+	}
+	// Only its Deployment tells an engine that sleeps from one whose pod cannot be created.
+	deployments, err := c.Deployments(ctx, cmp.Or(labels[LabelGuest], name))
+	if refusal := Refusal(deployments, Engine); refusal != "" {
+		why = "its engine cannot wake: " + refusal
+	}
+	return why, err
+}
+
+// Refusal returns why the cluster does not create the pods of a component, if its Deployment says so.
+func Refusal(deployments []appsv1.Deployment, component string) string {
+	for _, d := range deployments {
+		for _, c := range d.Status.Conditions {
+			current := ComponentOf(d.Spec.Template.Labels) == component && d.Status.ObservedGeneration == d.Generation
+			if current && c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue {
+				return human.Clip(c.Message)
+			}
+		}
+	}
+	return ""
 }
 
 // enginesNeeded is 0 for a service that sleeps or is waking, but not for one that fails to wake.
@@ -95,11 +121,18 @@ func unhealthy(pods []corev1.Pod, component string, replicas int) string {
 	return verdict
 }
 
-const starting = "is starting or failing its probes"
+const (
+	starting = "is starting or failing its probes"
+	// sandboxPatience is far more than a node needs to give a pod its volumes and its network.
+	sandboxPatience = 10 * time.Minute
+)
 
 func hindrance(pod corev1.Pod) string {
 	if Condition(pod, corev1.PodScheduled).Status == corev1.ConditionFalse {
 		return "has no node"
+	}
+	if c := Condition(pod, corev1.PodReadyToStartContainers); c.Status == corev1.ConditionFalse && time.Since(c.LastTransitionTime.Time) > sandboxPatience {
+		return "does not get its volumes or its network"
 	}
 	for _, c := range Containers(pod) {
 		if exit := LastExit(c); exit != nil && !c.Ready {

@@ -26,6 +26,21 @@ func (c Cluster) HasKEDA(ctx context.Context) (bool, error) {
 	return err == nil, kube.Explain("looking for KEDA", err)
 }
 
+// Scalers returns the names of slipway's ScaledObjects. A cluster without KEDA has none.
+func (c Cluster) Scalers(ctx context.Context) (map[string]bool, error) {
+	list, err := c.Kube.Dynamic.Resource(ScaledObjects).Namespace(c.Namespace).List(ctx, metav1.ListOptions{LabelSelector: LabelManager + "=" + Manager})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, kube.Explain("listing the ScaledObjects in "+c.Namespace, err)
+	}
+	names := map[string]bool{}
+	for _, u := range list.Items {
+		names[u.GetName()] = true
+	}
+	return names, nil
+}
+
 // Attach applies objects that belong to the named service. It does nothing if that is gone or stopped.
 func (c Cluster) Attach(ctx context.Context, name string, objects ...any) error {
 	service, err := c.Get(ctx, name)

@@ -46,7 +46,10 @@ func (c Cluster) whyUnfit(ctx context.Context, name string) (why, front string, 
 	if engine := labels[LabelGuest]; engine != "" {
 		shared, err = c.Pods(ctx, LabelService+"="+engine)
 	}
-	return unwell(labels, pods, shared, 1), Front(labels), err
+	if err == nil {
+		why, err = c.unwell(ctx, name, labels, pods, shared, 1)
+	}
+	return why, Front(labels), err
 }
 
 // ChangeGateway changes the containers and volumes of a service's gateways or routers. KServe

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"time"
 
 	"github.com/slipway/slipway/internal/arena/policy"
 	"github.com/slipway/slipway/internal/cluster/serving"
@@ -35,6 +36,10 @@ func (m Manager) scoreMissing(ctx context.Context, records []record.Record, dryR
 	started := 0
 	for _, r := range slices.Backward(records) {
 		if r.Status != record.Deployed || !r.LacksScore() || started == maxScored {
+			continue
+		}
+		// Scoring wakes an engine, so one whose scoring keeps failing would never sleep.
+		if since, _ := r.Entered(record.Deployed); r.Submission.Sleeps() && m.Now().Sub(since.Time)%(24*time.Hour) > time.Hour {
 			continue
 		}
 		busy, err := m.runs().Busy(ctx, r)

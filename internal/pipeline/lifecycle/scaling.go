@@ -51,9 +51,13 @@ func (m Manager) fitScaler(ctx context.Context, r record.Record) error {
 }
 
 // sweepScalers gives each engine that autoscales the bounds of its users, and the times in the settings.
-func (m Manager) sweepScalers(ctx context.Context, records []record.Record) error {
+// It leaves them while an engine starts, since a restore may have raised them and be waiting for that one.
+func (m Manager) sweepScalers(ctx context.Context, records []record.Record, services []serving.Service, scalers map[string]bool) error {
 	var errs []error
 	done := map[string]bool{}
+	for _, s := range services {
+		done[s.Name] = s.Starting && scalers[s.Name]
+	}
 	for _, r := range records {
 		if r.Status == record.Deployed && !done[r.EngineService()] {
 			done[r.EngineService()] = true

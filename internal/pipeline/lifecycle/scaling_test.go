@@ -3,10 +3,14 @@ package lifecycle_test
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway/slipway/internal/cluster/render"
@@ -71,9 +75,51 @@ func TestAScalerAimsBelowCapacityAndGoesWithItsService(t *testing.T) {
 	_, _, err := w.manage(contract.ManageParameters{Action: contract.ActionScale, SubmissionID: r.ID, Replicas: 2})
 	w.refused(err, "scales with its load")
 
+	late := w.cluster.Get("scaledobjects", namespace, r.Service.Name)
 	w.must(w.act(contract.ActionDeactivate, r.ID, ""))
+	w.expectScalers("")
+	w.cluster.Put(late) // as by a restore that had seen the service stand
 	w.must(w.tick())
 	w.expectScalers("")
+}
+
+func TestTheSweepLeavesARestoreTheEnginesThatItWaitsFor(t *testing.T) {
+	w := newWorld(t, "")
+	m, r := w.start("model_repo: org/a, min_replicas: 0")
+	w.measure(r.ID, 10)
+	w.promote(m)
+	manifest, err := render.Service(w.base.Settings, r)
+	w.must(err)
+	pinned := w.cluster.Get("scaledobjects", namespace, r.Service.Name)
+	w.must(unstructured.SetNestedField(pinned.Object, int64(1), "spec", "minReplicaCount"))
+	w.cluster.Put(pinned, servingtest.Pod(t, manifest, serving.Engine, "a"))
+	w.must(w.tick())
+	w.expectScalers("1-1 at 7.000")
+
+	w.cluster.Put(servingtest.ReadyPod(t, manifest, serving.Engine, "a"))
+	w.must(w.tick())
+	w.expectScalers("0-1 at 7.000")
+}
+
+func TestScoringThatKeepsFailingLetsASleeperSleep(t *testing.T) {
+	w := newWorld(t, "{scoring: {judge: {url: 'http://judge'}}}")
+	w.deploy("model_repo: org/a, min_replicas: 0")
+	for _, step := range []struct {
+		wait  time.Duration
+		tries bool
+	}{{5 * time.Minute, true}, {time.Hour, false}, {22 * time.Hour, false}, {time.Hour, true}} {
+		for _, run := range w.cluster.List("workflows") {
+			w.cluster.Remove("workflows", run.GetNamespace(), run.GetName())
+		}
+		w.elapsed.Add(int64(step.wait))
+		w.must(w.tick())
+		tried := slices.ContainsFunc(w.cluster.List("workflows"), func(run *unstructured.Unstructured) bool {
+			return strings.HasPrefix(run.GetName(), contract.ScoreWorkflow)
+		})
+		if tried != step.tries {
+			t.Errorf("after %v, scoring was tried: %t", time.Duration(w.elapsed.Load()), tried)
+		}
+	}
 }
 
 func TestASharedEngineScalesForAllItsUsers(t *testing.T) {
@@ -120,8 +166,21 @@ func TestASleeperIsHealthyUnlessItCannotWake(t *testing.T) {
 	}
 
 	waking := servingtest.Pod(t, manifest, serving.Engine, "b")
+	refused := &appsv1.Deployment{ObjectMeta: waking.ObjectMeta}
+	refused.Spec.Template.Labels = waking.Labels
+	refused.Status.Conditions = []appsv1.DeploymentCondition{{Type: appsv1.DeploymentReplicaFailure, Status: corev1.ConditionTrue, Message: "exceeded quota"}}
+	w.cluster.Put(refused)
+	expect(sleeper, "cannot wake: exceeded quota")
+	w.refused(w.act(contract.ActionAlias, sleeper.ID, "other"), "cannot wake")
+
 	w.cluster.Put(waking)
 	expect(sleeper, "")
+	for age, want := range map[time.Duration]string{time.Minute: "", time.Hour: "does not get its volumes"} {
+		since := metav1.NewTime(time.Now().Add(-age))
+		waking.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReadyToStartContainers, Status: corev1.ConditionFalse, LastTransitionTime: since}}
+		w.cluster.Put(waking)
+		expect(sleeper, want)
+	}
 	waking.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse}}
 	w.cluster.Put(waking)
 	expect(sleeper, "has no node")
@@ -138,5 +197,14 @@ func TestASuccessorStartsWithTheEnginesOfItsAlias(t *testing.T) {
 		if got := serving.Replicas(w.cluster.Get("inferenceservices", namespace, r.Service.Name)); got != want {
 			t.Errorf("with %s it starts with %d engines, want %d", keys, got, want)
 		}
+	}
+
+	heir := w.deploy("model_repo: org/b, alias: chat, max_replicas: 8")
+	w.must(w.act(contract.ActionAlias, busy.ID, "chat"))
+	w.must(w.act(contract.ActionDeactivate, heir, ""))
+	before := w.record(heir).StartReplicas()
+	w.must(w.act(contract.ActionRedeploy, heir, ""))
+	if after := w.record(heir).StartReplicas(); before != 3 || after != 1 {
+		t.Errorf("it started with %d engines, and a redeploy, which takes no alias, with %d", before, after)
 	}
 }

@@ -24,7 +24,8 @@ func (m Manager) sweep(ctx context.Context, records []record.Record, aliases []r
 	for _, s := range list {
 		services[s.SubmissionID] = s
 	}
-	var errs []error
+	scalers, err := m.cluster().Scalers(ctx)
+	errs := []error{err}
 	repair := func(what, name string, do func() error) {
 		if dryRun {
 			slog.Info("dry run: would "+what, "name", name)
@@ -53,7 +54,7 @@ func (m Manager) sweep(ctx context.Context, records []record.Record, aliases []r
 				repair("finish scaling", r.ID, func() error { return m.followReplicas(ctx, r) })
 			}
 		default:
-			freed := service.Deleting || service.Stopped && r.Status == record.Inactive
+			freed := service.Deleting || service.Stopped && r.Status == record.Inactive && !scalers[service.Name]
 			if exists && !freed && !m.Now().Before(r.KeepUntil) {
 				repair("free a leftover service", service.Name, func() error { return m.follow(ctx, r) })
 			}
@@ -67,7 +68,7 @@ func (m Manager) sweep(ctx context.Context, records []record.Record, aliases []r
 		}
 	}
 	if !dryRun {
-		errs = append(errs, m.sweepScalers(ctx, records))
+		errs = append(errs, m.sweepScalers(ctx, records, list, scalers))
 	}
 	aliasesErr := m.sweepAliases(ctx, records, aliases, repair)
 	routersErr := m.sweepRouters(ctx, records, repair)

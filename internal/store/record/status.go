@@ -42,6 +42,7 @@ func (r *Record) Move(e Event) error {
 	if e.Status == Pending {
 		r.Check = nil
 		r.Start = nil
+		r.Inherited = 0 // a redeploy takes no alias
 	}
 	if r.Status = e.Status; !r.Live() {
 		r.Hold(0, e.Time)

@@ -97,7 +97,7 @@ func TestSoakKEDA(t *testing.T) {
 		if got := s.record(first.ID); got.Unhealthy != "" || got.GPUsHeld() != 0 {
 			t.Errorf("asleep, it holds %g GPUs and is unhealthy as %q", got.GPUsHeld(), got.Unhealthy)
 		}
-		if doctor := s.slipway("doctor"); doctor.Code != 0 {
+		if doctor := s.slipway("doctor"); doctor.Code != 0 || strings.Contains(doctor.Stdout, "unhealthy") {
 			t.Errorf("the doctor finds fault:\n%s", doctor.Stdout)
 		}
 
@@ -121,8 +121,22 @@ func TestSoakKEDA(t *testing.T) {
 		s := install(t, scaling)
 		r := s.submit("model_repo="+slowEngine(t), "min_replicas=0", "replicas=2", brief).deployed()
 		s.awaitEngines(r, 0)
-		_, err := chat(t.Context(), r.Service.URL, "Hello!")
-		check(t, err)
+
+		t.Log("while a quota keeps it from waking, it is unhealthy, and its caller is held")
+		s.kubectl("--namespace", s.serving, "create", "quota", "gpus", "--hard", "requests.nvidia.com/gpu=0")
+		answered := make(chan error, 1)
+		go func() {
+			_, err := chat(t.Context(), r.Service.URL, "Hello!")
+			answered <- err
+		}()
+		eventually(t, "its pod to be refused", func() bool {
+			return strings.Contains(s.kubectl("--namespace", s.serving, "get", "deployments", "--output=json"), "exceeded quota")
+		})
+		s.manage("action=sweep").succeeds()
+		s.prints("doctor", r.ID+" unhealthy: its engine cannot wake", "exceeded quota")
+		s.kubectl("--namespace", s.serving, "delete", "quota", "gpus")
+		check(t, <-answered)
+
 		s.manage("action=deactivate", "submission_id="+r.ID).succeeds()
 		s.awaitNoScaler()
 		s.manage("action=redeploy", "submission_id="+r.ID).succeeds()
