@@ -67,11 +67,13 @@ spec:
             summary: "{{ $labels.inferenceservice }} takes over 10 seconds for one reply in twenty."
             description: The dashboard shows whether sampling or ranking takes the time. Give that one more replicas.
         - alert: SlipwayEngineDoesNotWake
-          expr: sum by (namespace, inferenceservice) (max_over_time(slipway_gateway_held_requests[2m])) > 0
+          expr: |
+            sum by (namespace, inferenceservice) (max_over_time(slipway_gateway_held_requests[2m])) > 0
+            or sum by (namespace, inferenceservice) (rate(slipway_gateway_requests_total{route="no_wait"}[5m])) > 0
           for: 15m
           labels: {severity: warning}
           annotations:
-            summary: Requests have waited for the engine of {{ $labels.inferenceservice }} for a quarter of an hour.
+            summary: Requests have found the engine of {{ $labels.inferenceservice }} asleep for a quarter of an hour.
             description: Its pod may lack a free GPU, or KEDA may be down. Read the events of the pod and of the ScaledObject.
         - alert: SlipwayRewardModelDown
           expr: |

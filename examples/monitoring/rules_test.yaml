@@ -63,6 +63,7 @@ tests:
       - {series: 'slipway_gateway_request_seconds_bucket{inferenceservice="slow", route="chat", le="20"}', values: 0+100x30}
       - {series: 'slipway_gateway_request_seconds_bucket{inferenceservice="slow", route="chat", le="+Inf"}', values: 0+100x30}
       - {series: 'slipway_gateway_held_requests{inferenceservice="asleep"}', values: 1x10 0 1x20}
+      - {series: 'slipway_gateway_requests_total{inferenceservice="passed-over", route="no_wait", code="503"}', values: 0+10x30}
       - {series: 'slipway_gateway_rankings_total{inferenceservice="unranked", by="reward"}', values: 0+80x30}
       - {series: 'slipway_gateway_rankings_total{inferenceservice="unranked", by="logprob", reason="reward_unavailable"}', values: 0+20x30}
       - {series: 'slipway_router_requests_total{inferenceservice="arena", route="battle", code="200"}', values: 0+1000x30}
@@ -79,6 +80,7 @@ tests:
           - {labels: '{alertname="SlipwayGatewayIsFull", inferenceservice="full"}', value: 1}
           - {labels: '{alertname="SlipwayGatewayIsSlow", inferenceservice="slow"}', value: 1}
           - {labels: '{alertname="SlipwayEngineDoesNotWake", inferenceservice="asleep"}', value: 1}
+          - {labels: '{alertname="SlipwayEngineDoesNotWake", inferenceservice="passed-over"}', value: 1}
           - {labels: '{alertname="SlipwayRewardModelDown", inferenceservice="unranked"}', value: 1}
           - {labels: '{alertname="SlipwayRouterFails", inferenceservice="arena"}', value: 1}
           - {labels: '{alertname="SlipwayMemberFails", inferenceservice="blend"}', value: 1}

@@ -48,7 +48,7 @@ func scrapeEverything(t *testing.T) metrics {
 	}
 	read(t, "prometheus.yaml", &config)
 	m := metrics{}
-	for _, address := range []string{gateway, blend, arena} {
+	for _, address := range []string{gateway, blend, arena, passOverASleeper(t)} {
 		m.add("up 1\n" + call(t, address+"/metrics", ""))
 	}
 	for _, has := range m {
@@ -85,6 +85,21 @@ func startGateway(t *testing.T) string {
 		"--submission", write(t, []byte("model_repo: org/name")), "--settings", write(t, []byte("reward_models: {default: {url: '"+down.URL+"'}}")))
 	testbin.Eventually(t, "the gateway is ready", func() bool { return strings.Contains(gateway.Log(), "msg=ready") })
 	return gateway.URL
+}
+
+// passOverASleeper returns a gateway whose engine is away, and which has turned away a caller in a hurry.
+func passOverASleeper(t *testing.T) string {
+	away := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) }))
+	t.Cleanup(away.Close)
+	sleeper := testbin.Serve(t, "gateway", nil, "--model_name", "model", "--predictor_host", away.Listener.Addr().String(),
+		"--submission", write(t, []byte("model_repo: org/name")), "--hold", "1m")
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, sleeper.URL+"/v1/chat/completions", strings.NewReader(hello))
+	check(t, err)
+	request.Header.Set("Prefer", "wait=0")
+	response, err := http.DefaultClient.Do(request)
+	check(t, err)
+	check(t, response.Body.Close())
+	return sleeper.URL
 }
 
 func startRouter(t *testing.T, mode router.Mode, member string, env []string, args ...string) string {
