@@ -11,6 +11,9 @@ func TestBenchJoin(t *testing.T) {
 	s := installAlone(t, onVLLM, "stress: {requests: 1, timeout: 5m}")
 	deploy := func() time.Duration {
 		r := s.submit("--parameter-file="+labFolder+"/demo.yaml", "engine=shared").succeeds()
+		for _, step := range []string{"admit", "upload", "template", "deploy", "promote", "settle"} {
+			t.Logf("%s: %s", step, r.node(step).GetDuration())
+		}
 		return r.workflow().Status.GetDuration() - r.node("stress-check").GetDuration()
 	}
 	first := deploy()
