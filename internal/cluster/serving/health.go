@@ -123,8 +123,8 @@ func unhealthy(pods []corev1.Pod, component string, replicas int) string {
 
 const (
 	starting = "is starting or failing its probes"
-	// sandboxPatience is far more than a node needs to give a pod its volumes and its network.
-	sandboxPatience = 10 * time.Minute
+	// sandboxPatience outlasts a pull of vLLM's image, which a kubelet may count as part of the sandbox.
+	sandboxPatience = 30 * time.Minute
 )
 
 func hindrance(pod corev1.Pod) string {
@@ -132,7 +132,7 @@ func hindrance(pod corev1.Pod) string {
 		return "has no node"
 	}
 	if c := Condition(pod, corev1.PodReadyToStartContainers); c.Status == corev1.ConditionFalse && time.Since(c.LastTransitionTime.Time) > sandboxPatience {
-		return "does not get its volumes or its network"
+		return "does not get its volumes, its network or its image"
 	}
 	for _, c := range Containers(pod) {
 		if exit := LastExit(c); exit != nil && !c.Ready {

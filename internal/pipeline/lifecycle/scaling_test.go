@@ -175,7 +175,7 @@ func TestASleeperIsHealthyUnlessItCannotWake(t *testing.T) {
 
 	w.cluster.Put(waking)
 	expect(sleeper, "")
-	for age, want := range map[time.Duration]string{time.Minute: "", time.Hour: "does not get its volumes"} {
+	for age, want := range map[time.Duration]string{20 * time.Minute: "", time.Hour: "does not get its volumes"} {
 		since := metav1.NewTime(time.Now().Add(-age))
 		waking.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReadyToStartContainers, Status: corev1.ConditionFalse, LastTransitionTime: since}}
 		w.cluster.Put(waking)
