@@ -95,7 +95,7 @@ func TestASubmissionIsServedAsWritten(t *testing.T) {
 		t.Errorf("CI reads this log of promote:\n%s", log)
 	}
 	result := command(t, "", "env", s.asCI("../../../examples/ci/ship.sh", s.file("model_repo: lab/missing"))...)
-	if result.Code != 1 || !strings.Contains(result.Stderr, "does not exist") {
+	if result.Code != 1 || !strings.Contains(result.Stderr, "does not exist") || strings.Contains(result.Stderr, "reported yet") {
 		t.Errorf("ship.sh exited with %d for a missing repo:\n%s", result.Code, result.Stderr)
 	}
 }
