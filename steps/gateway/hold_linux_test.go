@@ -8,9 +8,6 @@ import (
 	"sync"
 	"syscall"
 	"testing"
-	"time"
-
-	"github.com/slipway/slipway/internal/testing/enginetest"
 )
 
 // serveOn runs an engine on a socket that outlives it, with room for one connection that is not accepted.
@@ -23,10 +20,7 @@ func serveOn(t *testing.T, socket *os.File) *httptest.Server {
 	if err != nil {
 		t.Fatal(err)
 	}
-	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: enginetest.Unstarted(enginetest.Config{}), ReadHeaderTimeout: time.Minute}}
-	server.Start()
-	t.Cleanup(server.Close)
-	return server
+	return serveEngine(t, listener)
 }
 
 // A request that tried the engine itself would run out of time before its connection did.

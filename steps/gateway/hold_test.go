@@ -34,9 +34,14 @@ func (s *sleeper) wake(t *testing.T) {
 		return listener != nil
 	})
 	s.addr = listener.Addr().String()
-	s.server = &httptest.Server{Listener: listener, Config: &http.Server{Handler: enginetest.Unstarted(enginetest.Config{}), ReadHeaderTimeout: time.Minute}}
-	s.server.Start()
-	t.Cleanup(s.server.Close)
+	s.server = serveEngine(t, listener)
+}
+
+func serveEngine(t *testing.T, listener net.Listener) *httptest.Server {
+	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: enginetest.Unstarted(enginetest.Config{}), ReadHeaderTimeout: time.Minute}}
+	server.Start()
+	t.Cleanup(server.Close)
+	return server
 }
 
 func (s *sleeper) sleep() { s.server.Close() }

@@ -99,12 +99,5 @@ func (s *server) watchEngine(ctx context.Context) {
 // lookForEngine does so once for all the requests that are held.
 func (s *server) lookForEngine() (any, error) {
 	time.Sleep(connectRetry)
-	ctx, cancel := context.WithTimeout(context.Background(), connectTimeout)
-	defer cancel()
-	err := s.engine.Health(ctx)
-	s.silent.Store(neverAccepted(err))
-	if err == nil && !s.awaitEngine(ctx) {
-		err = errLoading
-	}
-	return nil, err
+	return nil, s.reachEngine(context.Background(), connectTimeout) // outlasts a connection that is never accepted
 }

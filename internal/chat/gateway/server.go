@@ -56,9 +56,15 @@ func (s *server) Ready(r *http.Request) error {
 	if s.Hold > 0 {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), 10*time.Second)
+	return s.reachEngine(r.Context(), 10*time.Second)
+}
+
+func (s *server) reachEngine(ctx context.Context, patience time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	if s.engine.Health(ctx) != nil || !s.awaitEngine(ctx) {
+	err := s.engine.Health(ctx)
+	s.silent.Store(neverAccepted(err))
+	if err != nil || !s.awaitEngine(ctx) {
 		return errLoading
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
 
 	"github.com/slipway/slipway/internal/cluster/kube"
 )
@@ -19,7 +20,7 @@ const InstallKEDA = "install KEDA 2.20 or later"
 
 // HasKEDA reports whether the cluster has KEDA's kinds.
 func (c Cluster) HasKEDA(ctx context.Context) (bool, error) {
-	_, err := c.Kube.Dynamic.Resource(ScaledObjects).Namespace(c.Namespace).List(ctx, metav1.ListOptions{Limit: 1})
+	_, err := c.scaledObjects().List(ctx, metav1.ListOptions{Limit: 1})
 	if apierrors.IsNotFound(err) {
 		return false, nil
 	}
@@ -28,7 +29,7 @@ func (c Cluster) HasKEDA(ctx context.Context) (bool, error) {
 
 // Scalers returns the names of slipway's ScaledObjects. A cluster without KEDA has none.
 func (c Cluster) Scalers(ctx context.Context) (map[string]bool, error) {
-	list, err := c.Kube.Dynamic.Resource(ScaledObjects).Namespace(c.Namespace).List(ctx, metav1.ListOptions{LabelSelector: LabelManager + "=" + Manager})
+	list, err := c.scaledObjects().List(ctx, metav1.ListOptions{LabelSelector: LabelManager + "=" + Manager})
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	} else if err != nil {
@@ -63,9 +64,13 @@ func (c Cluster) removeScaler(ctx context.Context, service *unstructured.Unstruc
 	if service.GetLabels()[LabelFewest] == "" {
 		return nil
 	}
-	err := c.Kube.Dynamic.Resource(ScaledObjects).Namespace(c.Namespace).Delete(ctx, service.GetName(), metav1.DeleteOptions{})
+	err := c.scaledObjects().Delete(ctx, service.GetName(), metav1.DeleteOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
 	return kube.Explain("deleting the ScaledObject "+service.GetName(), err)
+}
+
+func (c Cluster) scaledObjects() dynamic.ResourceInterface {
+	return c.Kube.Dynamic.Resource(ScaledObjects).Namespace(c.Namespace)
 }
